@@ -103,13 +103,13 @@ fn wait_for_creation(cx: &Context<'_>, part: &mut Part<'_>, target: &Target, zon
         );
         let problem = Problem::working(Reason::CreatingMountTargets, message)
             .flipping(creating.iter().any(|zone| holds_pods(cx, zone)));
-        part.wait(
-            problem,
-            AwsRead::MountTargets {
-                file_system_id: target.id().to_owned(),
-            },
-            timing::MOUNT_TARGET_POLL,
-        );
+        let mut mount_targets = zones.iter().filter_map(|zone| zone.mount_target);
+        let period = match mount_targets.any(|found| found.state == State::Available) {
+            true => timing::MOUNT_TARGET_POLL,
+            false => timing::EARLY_MOUNT_TARGET_POLL,
+        };
+        let file_system_id = target.id().to_owned();
+        part.wait(problem, AwsRead::MountTargets { file_system_id }, period);
     }
 }
 
