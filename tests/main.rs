@@ -22,4 +22,5 @@ mod leadership;
 mod network;
 mod observability;
 mod settings;
+mod sharing;
 mod volumes;

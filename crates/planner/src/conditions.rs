@@ -9,9 +9,9 @@ use crate::part::Part;
 use crate::words::{list, sentences};
 use crate::{Problem, Reason, Urgency, timing};
 
-const READY: &str = "Ready";
+pub const READY: &str = "Ready";
 const RECONCILING: &str = "Reconciling";
-const STALLED: &str = "Stalled";
+pub const STALLED: &str = "Stalled";
 
 pub struct Conditions<'a> {
     cx: &'a Context<'a>,

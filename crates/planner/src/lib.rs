@@ -22,6 +22,7 @@ mod part;
 pub mod permissions;
 mod plan;
 mod problem;
+pub mod progress;
 mod reason;
 mod settings;
 mod step;

@@ -1,4 +1,5 @@
-//! What has been read from AWS, shared between all objects.
+//! What has been read from AWS, shared between all objects. A cache with a time to live would not
+//! do: each reader says how new a fact must be, and a write outdates reads that are under way.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};

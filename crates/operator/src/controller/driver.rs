@@ -11,8 +11,7 @@ use jiff::Timestamp;
 use kube::Resource;
 
 use super::Context;
-use super::storage::step_done;
-use super::worker::{Refreshed, Subject};
+use super::subject::{Refreshed, Subject};
 use crate::k8s::Change;
 use crate::lock;
 
@@ -82,7 +81,7 @@ impl Subject for Driver {
     async fn record_delay(&self) {}
 
     async fn announce(&self, step: &Step, _: &DriverReport) {
-        let notice = &step_done(step);
+        let notice = &progress::step_done(step);
         let publish = |user: StorageSummary| async move {
             let mut storage = EfsStorage::new(&user.name, Default::default());
             storage.metadata.uid = self.context.fleet.uid(&user.name);

@@ -5,12 +5,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use efs_operator_crd::EfsStorageStatus;
-use efs_operator_planner::{AwsRead, Read};
+use efs_operator_planner::{AwsRead, Read, progress};
 use kube::ResourceExt;
 use tokio::sync::{Notify, mpsc};
 use tokio::time::Instant;
 
-use super::storage::is_settled;
 use super::timing;
 use crate::k8s::{Change, StoredStorage};
 use crate::lock;
@@ -88,7 +87,7 @@ impl Fleet {
             member.inbox.object_changed.notify_one();
             return;
         }
-        let ahead = match is_settled(&stored.storage) {
+        let ahead = match progress::is_settled(&stored.storage) {
             true => objects.len().saturating_sub(timing::HANDFUL),
             false => 0,
         };
@@ -114,14 +113,18 @@ impl Fleet {
     }
 
     pub fn wake(&self, change: Change<'_>) {
-        let touched: Option<Vec<Read>> = match change {
-            Change::Answers(reads) => Some(reads.iter().cloned().map(Read::Kube).collect()),
-            Change::Everything => None,
-        };
+        match change {
+            Change::Answers(reads) => {
+                self.wake_readers(&Vec::from_iter(reads.iter().cloned().map(Read::Kube)));
+            }
+            Change::Everything => self.for_each(|inbox| inbox.facts_changed.notify_one()),
+        }
+    }
+
+    pub fn wake_readers(&self, touched: &[Read]) {
         self.for_each(|inbox| {
             let reads = lock(&inbox.reads);
-            let matters = |touched: &Vec<Read>| touched.iter().any(|read| reads.contains(read));
-            if touched.as_ref().is_none_or(matters) {
+            if touched.iter().any(|read| reads.contains(read)) {
                 inbox.facts_changed.notify_one();
             }
         });

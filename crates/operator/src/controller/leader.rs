@@ -1,7 +1,8 @@
 //! Leader election on a Lease.
 //!
 //! Every write is a compare-and-swap, and every deadline is on this process's own clock, so two
-//! nodes need not agree on the time.
+//! nodes need not agree on the time. `kube-lease-manager` would go on leading while the API server
+//! is out of reach.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;

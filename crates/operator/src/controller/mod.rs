@@ -12,6 +12,7 @@ mod metrics;
 mod pass;
 mod schedule;
 mod storage;
+mod subject;
 mod timing;
 mod view;
 mod worker;

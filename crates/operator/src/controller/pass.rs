@@ -11,9 +11,10 @@ use tokio::time::timeout;
 use super::attempts::Attempts;
 use super::fleet::aws_reads;
 use super::schedule::Schedule;
+use super::subject::{Refreshed, Subject};
 use super::timing;
 use super::view::View;
-use super::worker::{Refreshed, Subject, Worker, warn_of};
+use super::worker::{Worker, warn_of};
 use crate::lock;
 use crate::observe::complete;
 

@@ -19,6 +19,7 @@ pub struct Schedule {
     /// The interval plus the last wait for the fleet's budget.
     stretched: Duration,
     resync: Resync,
+    pass_ended: Instant,
     /// The calls that a resync is expected to take.
     cost: usize,
     polls: BTreeMap<Read, Poll>,
@@ -53,6 +54,7 @@ impl Schedule {
             interval,
             stretched: interval,
             resync: Resync::Due(Instant::now() + timing::jitter(interval)),
+            pass_ended: Instant::now(),
             cost: 0,
             polls: BTreeMap::new(),
             expires: None,
@@ -113,10 +115,15 @@ impl Schedule {
         }
         let is_resync = matches!(self.resync, Resync::Booked(turn) if turn <= now);
         is_resync.then(|| {
-            horizon.renew_all(self.stretched / 2);
+            // Whoever reads what objects share does so for all, so once in a round is enough.
+            horizon.renew_all(now - self.pass_ended);
             self.postpone_resync();
             self.cost
         })
+    }
+
+    pub fn end_pass(&mut self) {
+        self.pass_ended = Instant::now();
     }
 
     pub fn postpone_resync(&mut self) {

@@ -2,14 +2,14 @@
 
 use std::sync::{Arc, Mutex};
 
-use efs_operator_crd::{EfsStorage, EfsStorageStatus};
+use efs_operator_crd::EfsStorageStatus;
 use efs_operator_planner::*;
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::{Resource, ResourceExt};
 
 use super::Context;
-use super::worker::{Refreshed, Subject, warn_of};
+use super::subject::{Refreshed, Subject};
+use super::worker::warn_of;
 use crate::k8s::StoredStorage;
 use crate::lock;
 
@@ -52,7 +52,7 @@ impl Storage {
     }
 
     fn show_health(&self, status: Option<&EfsStorageStatus>) {
-        let (ready, stalled) = (is_true(status, "Ready"), is_true(status, "Stalled"));
+        let (ready, stalled) = (progress::is_ready(status), progress::is_stalled(status));
         self.context
             .operator
             .metrics
@@ -78,7 +78,7 @@ impl Storage {
             Arc::make_mut(&mut lock(&self.object)).storage.status = Some(status.clone());
         }
         self.show_health(Some(status));
-        for notice in news(before.storage.status.as_ref(), status) {
+        for notice in progress::news(before.storage.status.as_ref(), status) {
             self.publish(&notice).await;
         }
         Ok(())
@@ -173,7 +173,7 @@ impl Subject for Storage {
         self.context
             .operator
             .kube
-            .publish(&about, &step_done(step))
+            .publish(&about, &progress::step_done(step))
             .await;
         if matches!(step, Step::Kube(KubeStep::RemoveFinalizer { .. })) {
             self.publish_new(&outcome.notices, &mut *self.turn.lock().await)
@@ -182,57 +182,10 @@ impl Subject for Storage {
     }
 
     fn is_settled(&self) -> bool {
-        is_settled(&self.object().storage)
+        progress::is_settled(&self.object().storage)
     }
 
     fn is_being_built(&self) -> bool {
-        let object = self.object();
-        let status = object.storage.status.as_ref();
-        object.meta().deletion_timestamp.is_none()
-            && !is_true(status, "Ready")
-            && !is_true(status, "Stalled")
+        progress::is_being_built(&self.object().storage)
     }
-}
-
-/// Whether it is Ready for the spec that it has now.
-pub fn is_settled(storage: &EfsStorage) -> bool {
-    let status = storage.status.as_ref();
-    is_true(status, "Ready") && status.map(|s| s.observed_generation) == storage.metadata.generation
-}
-
-pub fn step_done(step: &Step) -> Notice {
-    Notice {
-        reason: step.name().to_owned(),
-        message: format!("Done: {step}."),
-        is_warning: false,
-    }
-}
-
-fn is_true(status: Option<&EfsStorageStatus>, type_: &str) -> bool {
-    let condition = status.and_then(|status| status.condition(type_));
-    condition.is_some_and(|condition| condition.status == "True")
-}
-
-/// The Events that a change of status calls for.
-fn news(old: Option<&EfsStorageStatus>, new: &EfsStorageStatus) -> Vec<Notice> {
-    let is_stalled = is_true(Some(new), "Stalled");
-    let was = old.and_then(|old| old.condition("Ready"));
-    let differs = |ready: &&Condition| {
-        was.is_none_or(|was| {
-            (&was.status, &was.reason) != (&ready.status, &ready.reason)
-                || (is_stalled && was.message != ready.message)
-        })
-    };
-    let readiness = new.condition("Ready").filter(differs).map(|ready| Notice {
-        reason: ready.reason.clone(),
-        message: ready.message.clone(),
-        is_warning: is_stalled || (is_true(old, "Ready") && ready.status != "True"),
-    });
-    let is_new = |warning: &&_| old.is_none_or(|old| !old.warnings.contains(warning));
-    let warnings = new.warnings.iter().filter(is_new).map(|warning| Notice {
-        reason: warning.reason.clone(),
-        message: warning.message.clone(),
-        is_warning: true,
-    });
-    readiness.into_iter().chain(warnings).collect()
 }

@@ -108,6 +108,17 @@ impl<'a> View<'a> {
         std::mem::take(&mut lock(&self.failed))
     }
 
+    /// News of what objects share is passed on, since the others will not read it themselves.
+    async fn read_aws(&self, read: &AwsRead) -> Observed<Fact> {
+        let facts = &self.context.aws_facts;
+        let before = facts.get(read, self.horizon.ever);
+        let fact = facts.read(read, self.horizon.of(read)).await;
+        if is_shared(read) && fact.is_ok() && before.is_some_and(|before| before != fact) {
+            self.context.fleet.wake_readers(&[read.clone().into()]);
+        }
+        fact
+    }
+
     fn noted(&self, read: &Read, fact: Observed<Fact>) -> Observed<Fact> {
         let mut failed = lock(&self.failed);
         match &fact {
@@ -135,7 +146,7 @@ impl Reader for View<'_> {
     async fn read(&self, read: &Read) -> Observed<Fact> {
         let context = self.context;
         let fact = match (read, self.live_since) {
-            (Read::Aws(read), _) => context.aws_facts.read(read, self.horizon.of(read)).await,
+            (Read::Aws(read), _) => self.read_aws(read).await,
             (Read::Kube(read), Some(since)) => context.operator.kube.read_since(read, since).await,
             (Read::Kube(read), None) => context.watches.read(read).await,
         };

@@ -1,11 +1,13 @@
 //! The task that looks after one object, or the driver: it waits for a reason, then makes a pass.
+//!
+//! kube's `Controller` has no backoff for each object, and cannot wake only those whose plan read a fact.
 
 use std::cell::Cell;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
-use efs_operator_planner::{Attempt, Fault, FaultKind, Plan, Source, Step};
+use efs_operator_planner::{Fault, FaultKind};
 use futures::FutureExt;
 use tokio::time::{Instant, sleep_until, timeout};
 
@@ -14,43 +16,10 @@ use super::fleet::Inbox;
 use super::metrics::AWS_CALLS;
 use super::pass::Pass;
 use super::schedule::Schedule;
+use super::subject::Subject;
 use super::view::{Horizon, View};
 use super::{Context, timing};
 use crate::lock;
-
-/// What a worker looks after.
-pub trait Subject: Send + Sync + 'static {
-    type Outcome: Send + Sync;
-
-    /// Reads its object from the API server.
-    fn refresh(&self) -> impl Future<Output = Result<Refreshed, Fault>> + Send;
-    /// The resource version that was last read or written.
-    fn version(&self) -> Option<String>;
-    fn plan(&self, attempts: &[Attempt], source: &dyn Source) -> Plan<Self::Outcome>;
-
-    fn is_recorded(&self, outcome: &Self::Outcome) -> bool;
-    fn must_record_first(outcome: &Self::Outcome) -> bool;
-    fn record(&self, outcome: &Self::Outcome) -> impl Future<Output = Result<(), Fault>> + Send;
-    /// Called when a pass is taking long.
-    fn record_delay(&self) -> impl Future<Output = ()> + Send;
-    /// Tells of a step that was taken, and of the plan that it came from.
-    fn announce(&self, step: &Step, outcome: &Self::Outcome) -> impl Future<Output = ()> + Send;
-
-    /// Whether all was well, so that a step taken now repairs drift.
-    fn is_settled(&self) -> bool;
-    /// Whether it is being built, with nothing stalled.
-    fn is_being_built(&self) -> bool;
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Refreshed {
-    Same,
-    /// Its metadata or status changed.
-    Touched,
-    /// A new object, a new generation or a deletion.
-    Renewed,
-    Gone,
-}
 
 pub struct Worker<S> {
     pub context: Arc<Context>,
@@ -114,6 +83,7 @@ impl<S: Subject> Worker<S> {
             context.fleet.book_resync(calls.saturating_sub(booked));
         }
         self.planned_at = Instant::now();
+        self.schedule.end_pass();
         let mut broken = |kind, what| {
             tracing::error!("the pass {what}, and will be made again");
             metrics.count_error(kind);
