@@ -60,10 +60,6 @@ impl Terraform {
         Ok(serde_json::from_value(ids)?)
     }
 
-    pub async fn destroy(&self) -> Result<()> {
-        self.run(&["destroy", "-auto-approve"]).await.map(drop)
-    }
-
     /// Runs `terraform ARGS`, which must succeed, and gives its standard output.
     pub async fn run(&self, args: &[&str]) -> Result<String> {
         let mut command = self.command(args);

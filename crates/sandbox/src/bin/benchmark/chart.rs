@@ -157,7 +157,7 @@ fn lines(panel: &Panel<'_>, title: &str, lines: &[Line]) -> Result<()> {
     }
     chart
         .configure_series_labels()
-        .position(SeriesLabelPosition::LowerRight)
+        .position(SeriesLabelPosition::LowerMiddle)
         .label_font(TEXT)
         .background_style(WHITE)
         .draw()?;

@@ -1,6 +1,7 @@
 //! One object when AWS takes as long as it is reported to, against the time that AWS alone takes.
 
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use efs_operator_sandbox::Sandbox;
@@ -10,8 +11,11 @@ use serde_json::{Value, json};
 
 use crate::results::most;
 use crate::stage::{self, Cost, Stage};
+use crate::{rest, usage};
 
-pub const SEEDS: [u32; 3] = [1, 2, 3];
+pub const SEEDS: [u32; 8] = [1, 2, 3, 4, 5, 6, 7, 8];
+/// So that the runs, which mostly wait, do not all want the processor at once.
+const STAGGER: Duration = Duration::from_secs(2);
 
 #[derive(Serialize, Deserialize)]
 pub struct Run {
@@ -44,7 +48,12 @@ pub async fn run(binary: &Path) -> Result<Vec<Run>> {
     }))
     .await?;
     try_join_all(stages.iter().map(async |(seed, stage)| {
-        let cost = stage.create("shared", &json!({})).await?;
+        tokio::time::sleep(STAGGER * *seed).await;
+        let mut cost = stage.create("shared", &json!({})).await?;
+        // The first check at rest runs code that creating does not.
+        rest::until_all_checked(stage, &stage.mark().await?, 1).await?;
+        tokio::time::sleep(STAGGER).await;
+        cost.peak_mib = usage::peak_mib(stage.process()?)?;
         let floor = floor(&stage.sandbox).await?;
         Ok(Run {
             seed: *seed,

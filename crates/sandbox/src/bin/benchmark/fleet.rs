@@ -1,7 +1,6 @@
 //! Many objects applied at once to a large cluster while AWS throttles; then a restart, a few
 //! changes, and rest.
 
-use std::collections::HashSet;
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
@@ -10,6 +9,7 @@ use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tokio::sync::{Barrier, Mutex};
 
 use crate::create::reported_durations;
 use crate::rest::{self, Rest};
@@ -20,7 +20,7 @@ const CALLS_PER_SECOND: u32 = 20;
 const THROTTLED: [&str; 3] = ["Throttling", "ThrottlingException", "RequestLimitExceeded"];
 const APPLIES_AT_ONCE: usize = 8;
 const PROBES: usize = 5;
-const REST: Duration = Duration::from_secs(150);
+const REST: Duration = Duration::from_mins(10);
 
 #[derive(Serialize, Deserialize)]
 pub struct Figures {
@@ -50,11 +50,30 @@ pub struct Rush {
 }
 
 pub async fn run(binary: &Path, sizes: &[u32]) -> Result<Vec<Figures>> {
-    let fleets = stream::iter(sizes).map(|size| measure(binary, *size as usize));
-    fleets.buffered(3).try_collect().await
+    let turns = Turns {
+        all: Barrier::new(sizes.len()),
+        one: Mutex::default(),
+    };
+    let fleets = sizes.iter().map(|size| *size as usize);
+    try_join_all(fleets.map(|objects| measure(binary, objects, &turns))).await
 }
 
-async fn measure(binary: &Path, objects: usize) -> Result<Figures> {
+/// The fleets mostly wait, so they run side by side. But a reaction is too short to be timed beside
+/// another fleet's rush.
+struct Turns {
+    all: Barrier,
+    one: Mutex<()>,
+}
+
+impl Turns {
+    async fn alone<T>(&self, work: impl Future<Output = T>) -> T {
+        self.all.wait().await;
+        let _turn = self.one.lock().await;
+        work.await
+    }
+}
+
+async fn measure(binary: &Path, objects: usize, turns: &Turns) -> Result<Figures> {
     let (nodes, volumes) = (objects * 2_000 / 300, objects * 10_000 / 300);
     let tell = |news: &str| eprintln!("  {objects} objects: {news}");
     let sandbox = stage::cluster().await?;
@@ -75,10 +94,10 @@ async fn measure(binary: &Path, objects: usize) -> Result<Figures> {
 
     tell("restarting the operator");
     let (restart_seconds, restart_calls) = restart(&mut stage, objects).await?;
-    tell("adding, editing and deleting a few");
-    let (new_object_seconds, edit_seconds) = probe(&stage, &names).await?;
+    tell("adding, editing and deleting a few, once every fleet is so far");
+    let (new_object_seconds, edit_seconds) = turns.alone(probe(&stage, &names)).await?;
     tell("at rest");
-    let rest = rest::observe(&stage, REST).await?;
+    let rest = rest::observe(&stage, objects, REST).await?;
     Ok(Figures {
         objects,
         nodes,
@@ -117,12 +136,7 @@ async fn rush(stage: &Stage, names: &[String]) -> Result<Rush> {
 async fn restart(stage: &mut Stage, objects: usize) -> Result<(f64, Calls)> {
     let (mark, start) = (stage.mark().await?, Instant::now());
     stage.restart(USUAL_RESYNC).await?;
-    let mut checked = HashSet::new();
-    let last = stage.until_call(&mark, |call| {
-        checked.extend(rest::checked_file_system(call).map(str::to_owned));
-        checked.len() == objects
-    });
-    last.await?;
+    rest::until_all_checked(stage, &mark, objects).await?;
     Ok((
         start.elapsed().as_secs_f64(),
         Calls::new(&stage.calls_since(&mark).await?),

@@ -48,7 +48,7 @@ pub async fn run(binary: &Path) -> Result<Figures> {
     }
 
     stage.restart("2s").await?;
-    let rest = rest::observe(&stage, Duration::from_secs(30)).await?;
+    let rest = rest::observe(&stage, 1, Duration::from_secs(30)).await?;
     Ok(Figures {
         with_eviction,
         runs,

@@ -11,7 +11,7 @@ use efs_operator_sandbox::driver::{Driver, Piece};
 use efs_operator_sandbox::nodes::Compute;
 use efs_operator_sandbox::operator::{ApiRequest, Operator};
 use efs_operator_sandbox::{Options, Sandbox, wait};
-use futures::TryStreamExt;
+use futures::StreamExt;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use kube::api::{DynamicObject, ListParams, Patch, PatchParams};
@@ -155,9 +155,13 @@ impl Stage {
         let mut waiting: HashSet<&String> = names.iter().collect();
         let mut times = Vec::new();
         let all_ready = async {
-            let mut objects = pin!(watcher(self.sandbox.efs_storages(), config).applied_objects());
+            let events = watcher(self.sandbox.efs_storages(), config).default_backoff();
+            let mut objects = pin!(events.applied_objects());
             while !waiting.is_empty() {
-                let object = objects.try_next().await?.context("the watch ended")?;
+                // The watcher starts again by itself after an error.
+                let Ok(object) = objects.next().await.context("the watch ended")? else {
+                    continue;
+                };
                 if is_ready(&object) && waiting.remove(&object.name_any()) {
                     times.push(start.elapsed().as_secs_f64());
                 }

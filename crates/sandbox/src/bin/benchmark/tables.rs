@@ -12,10 +12,7 @@ pub fn render(results: &Results) -> String {
     let terraform = terraform.as_ref().map(|it| &it.figures);
     let sections = [
         Some(one_object(instant, create, terraform)),
-        results
-            .fleet
-            .as_ref()
-            .map(|it| fleets(&it.figures, instant)),
+        results.fleet.as_ref().map(|it| fleets(&it.figures)),
         results.churn.as_ref().map(|it| churn(&it.figures)),
         Some(conditions(results)),
     ];
@@ -91,7 +88,7 @@ fn one_object(instant: Option<&instant::Figures>, runs: &[Run], terraform: Optio
         Row("Apply to Ready with an instant AWS", EXACT_SECONDS, AtMost(1.0), of_instants(|cost| cost.seconds)),
         Row("The same, replacing the driver's pods too", EXACT_SECONDS, None, singly([instant.map(|it| it.with_eviction.seconds), Option::None])),
         Row("AWS calls to create, polling included", COUNT, AtMost(100.0), of_runs(|run| run.cost.calls.count())),
-        Row("AWS calls for one check at rest", COUNT, AtMost(20.0), singly([instant.map(|it| it.rest.calls_per_check), terraform.map(|it| it.calls_per_check)])),
+        Row("AWS calls for one check at rest", COUNT, AtMost(20.0), singly([instant.map(|it| it.rest.own_calls + it.rest.shared_calls), terraform.map(|it| it.calls_per_check)])),
         Row("Peak memory", MIB, AtMost(30.0), peaks.map(|(slow, instant)| [slow, instant].concat()).collect()),
     ];
     let header = ["", "efs-operator", "Terraform", "Target"].map(String::from);
@@ -99,14 +96,12 @@ fn one_object(instant: Option<&instant::Figures>, runs: &[Run], terraform: Optio
 }
 
 #[rustfmt::skip]
-fn fleets(fleets: &[fleet::Figures], instant: Option<&instant::Figures>) -> String {
+fn fleets(fleets: &[fleet::Figures]) -> String {
     use Target::*;
     let all = |pick: &dyn Fn(&fleet::Figures) -> Vec<f64>| fleets.iter().map(pick).collect();
     let each = |pick: fn(&fleet::Figures) -> f64| all(&|it| vec![pick(it)]);
-    let further = |it: &fleet::Figures| {
-        let round = it.rest.calls_per_check * it.objects as f64;
-        Vec::from_iter(instant.map(|one| (round - one.rest.calls_per_check) / (it.objects - 1) as f64))
-    };
+    let slopes = fleets.array_windows().map(|[a, b]| vec![(b.peak_mib - a.peak_mib) / (b.objects as f64 - a.objects as f64)]);
+    let growth = [Vec::new()].into_iter().chain(slopes);
     let rows = [
         Row("Nodes", COUNT, None, each(|it| it.nodes as f64)),
         Row("PersistentVolumes, each with an access point", COUNT, None, each(|it| it.volumes as f64)),
@@ -119,11 +114,13 @@ fn fleets(fleets: &[fleet::Figures], instant: Option<&instant::Figures>) -> Stri
         Row("A new object, to its `CreateFileSystem`", EXACT_SECONDS, AtMost(2.0), all(&|it| it.new_object_seconds.clone())),
         Row("An edit, to its `TagResource`", EXACT_SECONDS, AtMost(2.0), all(&|it| it.edit_seconds.clone())),
         Row("At rest: AWS calls a second", MEAN_COUNT, Under(5.0), each(|it| it.rest.calls_per_second)),
-        Row("At rest: AWS calls to check each further object", MEAN_COUNT, AtMost(10.0), all(&further)),
-        Row("At rest: time between an object's checks", SECONDS, None, each(|it| it.objects as f64 * it.rest.calls_per_check / it.rest.calls_per_second)),
+        Row("At rest: AWS calls to check one object's own resources", MEAN_COUNT, AtMost(10.0), each(|it| it.rest.own_calls)),
+        Row("At rest: AWS calls for what all share, in each round of checks", MEAN_COUNT, AtMost(10.0), each(|it| it.rest.shared_calls)),
+        Row("At rest: time between an object's checks", SECONDS, None, each(|it| it.rest.round_seconds)),
         Row("At rest: writes to AWS and Kubernetes", COUNT, AtMost(0.0), each(|it| it.rest.writes as f64)),
         Row("At rest: processor, in millicores", MEAN_COUNT, None, each(|it| it.rest.millicores)),
         Row("Peak memory", MIB, AtMost(100.0), each(|it| it.peak_mib)),
+        Row("Of that, for each object more than in the column before", (" MiB", 2), None, growth.collect()),
     ];
     let sizes = fleets.iter().map(|it| format!("{} objects", it.objects));
     let header: Vec<_> = [String::new()].into_iter().chain(sizes).chain(["Target".into()]).collect();

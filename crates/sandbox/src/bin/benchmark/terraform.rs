@@ -16,7 +16,7 @@ use crate::usage;
 
 const INSTANT_RUNS: usize = 3;
 const APPLY: [&str; 2] = ["apply", "-auto-approve"];
-const SAMPLE_INTERVAL: Duration = Duration::from_millis(100);
+const SAMPLE_INTERVAL: Duration = Duration::from_millis(250);
 /// An apply is busy at first and then waits, so those that overlap start this far apart.
 const STAGGER: Duration = Duration::from_secs(20);
 
