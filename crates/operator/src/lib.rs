@@ -1,10 +1,10 @@
 //! The `efs-operator` program. It observes and acts; every decision is the planner's.
 
-pub mod aws;
+mod aws;
 pub mod cli;
 mod controller;
-pub mod k8s;
-pub mod observe;
+mod k8s;
+mod observe;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -1,6 +1,6 @@
 //! The calls that only `bootstrap` makes: the operator's own policy, and the driver's add-on.
 
-use aws_sdk_eks::types::{AddonStatus, ResolveConflicts};
+use aws_sdk_eks::types::{self as sdk, AddonStatus, ResolveConflicts};
 use efs_operator_planner::permissions::bootstrap::{
     Addon, BootstrapStep, DRIVER_ADDON, Found, Identity, OperatorRole, POLICY_NAME,
 };
@@ -52,28 +52,7 @@ impl Aws {
                 .addon_name(DRIVER_ADDON)
                 .send()
         });
-        Ok(reply
-            .await?
-            .and_then(|reply| reply.addon)
-            .map(|addon| match addon.status() {
-                Some(AddonStatus::Creating) => Addon::Creating,
-                Some(
-                    status @ (AddonStatus::CreateFailed
-                    | AddonStatus::Deleting
-                    | AddonStatus::DeleteFailed),
-                ) => {
-                    let issues = addon
-                        .health()
-                        .into_iter()
-                        .flat_map(|health| health.issues());
-                    let why: Vec<_> = [status.as_str()]
-                        .into_iter()
-                        .chain(issues.filter_map(|issue| issue.message()))
-                        .collect();
-                    Addon::Failed(steady(&why.join(": ")))
-                }
-                _ => Addon::Installed,
-            }))
+        Ok(reply.await?.and_then(|reply| reply.addon).map(addon))
     }
 
     pub async fn bootstrap(&self, step: &BootstrapStep) -> Result<(), Fault> {
@@ -101,5 +80,19 @@ impl Aws {
                 reply.await.map(drop)
             }
         }
+    }
+}
+
+fn addon(described: sdk::Addon) -> Addon {
+    use AddonStatus::*;
+    match described.status() {
+        Some(Creating) => Addon::Creating,
+        Some(status @ (CreateFailed | Deleting | DeleteFailed)) => {
+            let issues = described.health().into_iter().flat_map(|it| it.issues());
+            let mut why = vec![status.as_str()];
+            why.extend(issues.filter_map(|issue| issue.message()));
+            Addon::Failed(steady(&why.join(": ")))
+        }
+        _ => Addon::Installed,
     }
 }

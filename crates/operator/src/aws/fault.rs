@@ -10,84 +10,11 @@ use aws_sdk_sts::operation::assume_role::AssumeRoleError;
 use aws_sdk_sts::operation::assume_role_with_web_identity::AssumeRoleWithWebIdentityError;
 use efs_operator_planner::{Fault, FaultKind};
 
+use super::codes::kind_of;
 use super::message::{steady, steady_with_times};
 
 pub(super) const UNREADABLE: &str = "the reply could not be read";
 const NO_ANSWER: &str = "no answer in time";
-
-const THROTTLED: &[&str] = &[
-    "EC2ThrottledException",
-    "RequestLimitExceeded",
-    "RequestThrottled",
-    "ThrottledException",
-    "Throttling",
-    "ThrottlingException",
-    "TooManyRequests",
-    "TooManyRequestsException",
-];
-const UNAVAILABLE: &[&str] = &[
-    "DependencyTimeout",
-    "IDPCommunicationError",
-    "InsufficientThroughputCapacity",
-    "InternalError",
-    "InternalFailure",
-    "InternalServerError",
-    "OpenIdIdpCommunicationError",
-    "RequestTimeout",
-    "RequestTimeoutException",
-    "ServerException",
-    "ServerInternal",
-    "ServiceFailure",
-    "ServiceUnavailable",
-    "ServiceUnavailableException",
-    "Unavailable",
-];
-const DENIED: &[&str] = &[
-    "AccessDenied",
-    "AccessDeniedException",
-    "NotAuthorized",
-    "OptInRequired",
-    "UnauthorizedOperation",
-];
-const CREDENTIALS: &[&str] = &[
-    "AuthFailure",
-    "ExpiredToken",
-    "ExpiredTokenException",
-    "IncompleteSignature",
-    "InvalidClientTokenId",
-    "InvalidSignatureException",
-    "MissingAuthenticationToken",
-    "MissingAuthenticationTokenException",
-    "RequestExpired",
-    "SignatureDoesNotMatch",
-    "UnrecognizedClientException",
-];
-const OUTDATED: &[&str] = &[
-    "AccessPointAlreadyExists",
-    "AccessPointNotFound",
-    "ConcurrentModification",
-    "DeleteConflict",
-    "DependencyViolation",
-    "EntityAlreadyExists",
-    "FileSystemAlreadyExists",
-    "FileSystemInUse",
-    "FileSystemNotFound",
-    "IncorrectFileSystemLifeCycleState",
-    "IncorrectMountTargetState",
-    "InvalidGroup.Duplicate",
-    "InvalidGroup.InUse",
-    "InvalidGroup.NotFound",
-    "InvalidPermission.Duplicate",
-    "InvalidPermission.NotFound",
-    "MountTargetConflict",
-    "MountTargetNotFound",
-    "NoSuchEntity",
-    "ReplicationAlreadyExists",
-    "ResourceInUseException",
-    "ResourceNotFoundException",
-    "SecurityGroupNotFound",
-    "SubnetNotFound",
-];
 
 type Cause<'a> = &'a (dyn Error + 'static);
 
@@ -148,21 +75,6 @@ fn from_reply(action: &str, code: &str, message: &str) -> Fault {
         _ => action,
     };
     Fault::new(kind, action, &steady(code), &steady(message))
-}
-
-fn kind_of(code: &str) -> FaultKind {
-    let tables = [
-        (THROTTLED, FaultKind::Throttled),
-        (UNAVAILABLE, FaultKind::Unavailable),
-        (DENIED, FaultKind::Denied),
-        (CREDENTIALS, FaultKind::Credentials),
-        (OUTDATED, FaultKind::Outdated),
-    ];
-    match tables.iter().find(|(codes, _)| codes.contains(&code)) {
-        Some((_, kind)) => *kind,
-        None if code.contains("LimitExceeded") => FaultKind::Quota,
-        None => FaultKind::Refused,
-    }
 }
 
 /// A call may be denied for an action other than its own, such as tagging what it creates.

@@ -170,16 +170,6 @@ impl Aws {
         listed.await
     }
 
-    pub async fn delete_inline_policy(&self, role: &str, name: &str) -> Result<(), Fault> {
-        let reply = self.iam.remove("DeleteRolePolicy", NO_ENTITY, |iam| {
-            iam.delete_role_policy()
-                .role_name(role)
-                .policy_name(name)
-                .send()
-        });
-        reply.await
-    }
-
     pub(super) async fn attach_policy(&self, role: &str, arn: &str) -> Result<(), Fault> {
         let reply = self.iam.call("AttachRolePolicy", |iam| {
             iam.attach_role_policy()

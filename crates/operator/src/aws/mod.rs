@@ -3,12 +3,14 @@
 
 mod access_points;
 mod bootstrap;
+mod codes;
 mod diagnosis;
 mod eks;
 mod fault;
 mod file_system_settings;
 mod file_systems;
 mod iam;
+mod ingress;
 mod message;
 mod mount_targets;
 mod pace;
@@ -16,6 +18,7 @@ mod read;
 mod security_groups;
 mod service;
 mod tags;
+mod teardown;
 mod vpc;
 mod write;
 

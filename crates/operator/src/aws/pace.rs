@@ -3,10 +3,12 @@
 //! The SDK's adaptive mode falls to one request in two seconds, charges five for a retry and climbs
 //! back only as fast as it is already sending, so a throttled minute would be felt long after.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
+
+use crate::lock;
 
 /// Rates are in requests a second.
 const FIRST_RATE: f64 = 30.0;
@@ -34,7 +36,7 @@ impl Pace {
     /// Waits until a request may go.
     pub async fn turn(&self) {
         let mut last_sent = self.last_sent.lock().await;
-        let limit = *self.limit();
+        let limit = *lock(&self.limit);
         if let (Some(limit), Some(last_sent)) = (limit, *last_sent) {
             sleep_until(last_sent + Duration::from_secs_f64(limit.rate.recip())).await;
         }
@@ -42,17 +44,13 @@ impl Pace {
     }
 
     pub fn slow_down(&self) {
-        let mut limit = self.limit();
+        let mut limit = lock(&self.limit);
         *limit = Some(Limit::after_throttling(*limit, Instant::now()));
     }
 
     pub fn speed_up(&self) {
-        let mut limit = self.limit();
+        let mut limit = lock(&self.limit);
         *limit = limit.and_then(|limit| limit.after_answer(Instant::now()));
-    }
-
-    fn limit(&self) -> MutexGuard<'_, Option<Limit>> {
-        self.limit.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -4,17 +4,14 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use efs_operator_crd::EfsStorage;
+use efs_operator_planner::Step;
 use efs_operator_planner::commands::adopt::{Adoption, adoption};
-use efs_operator_planner::{Step, names};
 use jiff::Timestamp;
 use kube::ResourceExt;
-use kube::api::{Patch, PatchParams};
-use serde_json::json;
 
 use super::flags::Flags;
 use super::terminal::{self, Consent, Output, style};
 use super::{object, show};
-use crate::k8s::{Kube, StoredStorage};
 use crate::observe::Live;
 
 const EXAMPLES: &str = "\
@@ -60,7 +57,12 @@ impl Args {
         let tagged = aws.apply(step).await;
         tagged.with_context(|| format!("cannot tag {id}"))?;
         terminal::note(format_args!("{id} now belongs to {name}."));
-        wake_operator(&kube, &name).await;
+        // No watch tells the operator of a new tag.
+        if let Err(fault) = kube.ask_for_refresh(&name).await {
+            terminal::note(format_args!(
+                "note: the operator will notice only at its next resync ({fault})."
+            ));
+        }
         Ok(ExitCode::SUCCESS)
     }
 }
@@ -77,17 +79,4 @@ fn describe(plan: &Adoption, name: &str) -> String {
         text += &format!("\n{} {caution}", style("caution:").yellow());
     }
     text
-}
-
-/// No watch tells the operator of a new tag.
-async fn wake_operator(kube: &Kube, name: &str) {
-    let annotations = json!({names::REFRESH_ANNOTATION: Timestamp::now()});
-    let patch = Patch::Merge(json!({"metadata": {"annotations": annotations}}));
-    let (api, params) = (kube.all::<StoredStorage>(), PatchParams::default());
-    let patched = kube.request("patch efsstorages", api.patch(name, &params, &patch));
-    if let Err(fault) = patched.await {
-        terminal::note(format_args!(
-            "note: the operator will notice only at its next resync ({fault})."
-        ));
-    }
 }

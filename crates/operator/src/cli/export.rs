@@ -1,19 +1,16 @@
 //! `efs-operator export`
 
-use std::collections::{BTreeMap, HashMap};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use efs_operator_crd::EfsStorage;
 use efs_operator_planner::commands::export::{self, Manifests};
-use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim};
-use kube::api::ListParams;
 use serde_json::json;
 
 use super::flags::Flags;
 use super::object;
 use super::terminal::{self, Output};
-use crate::k8s::{Kube, slim};
+use crate::k8s::Kube;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -77,19 +74,6 @@ impl Args {
 async fn volumes(kube: &Kube, storage: &EfsStorage) -> Result<Manifests> {
     let _spinner = terminal::spinner("Reading volumes and claims");
     let id = export::file_system_id(storage)?;
-    let on_it = |volume: PersistentVolume| {
-        let facts = slim::volume(volume.clone());
-        (facts.source.target() == Some(id)).then_some((facts, volume))
-    };
-    let volumes = kube.list(&kube.all(), ListParams::default(), on_it).await?;
-    let volume_by_claim: HashMap<&String, &String> = (volumes.iter())
-        .filter_map(|(facts, _)| Some((facts.claim.as_ref()?.uid.as_ref()?, &facts.name)))
-        .collect();
-    let bound = |claim: PersistentVolumeClaim| {
-        let volume = volume_by_claim.get(claim.metadata.uid.as_ref()?)?;
-        Some((volume.to_string(), claim))
-    };
-    let claims = kube.list(&kube.all(), ListParams::default(), bound).await?;
-    let claims = BTreeMap::from_iter(claims);
+    let (volumes, claims) = kube.whole_volumes_on(id).await?;
     Ok(export::manifests(storage, volumes, claims))
 }

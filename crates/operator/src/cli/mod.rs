@@ -6,7 +6,7 @@ mod completions;
 mod crd;
 mod doctor;
 mod export;
-pub mod flags;
+mod flags;
 mod iam_policy;
 mod import;
 mod install_command;
@@ -16,7 +16,7 @@ mod plan;
 mod run;
 mod show;
 mod teardown;
-pub mod terminal;
+mod terminal;
 mod values;
 
 use std::io::Write;

@@ -4,9 +4,9 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use efs_operator_planner::commands::teardown::{Removal, Request, Teardown, teardown};
+use efs_operator_planner::commands::teardown::{Request, Teardown, teardown};
 use efs_operator_planner::words::list;
-use efs_operator_planner::{Fault, FaultKind, Settings, names};
+use efs_operator_planner::{FaultKind, Settings};
 use tokio::time::{Instant, sleep};
 
 use super::flags::Flags;
@@ -104,11 +104,9 @@ fn describe(plan: &Teardown, cluster: &str, region: &str) -> String {
 
 impl Job {
     async fn plan(&self, agreed: Option<&Teardown>) -> Result<Teardown> {
-        let tag = format!("tag:{}", names::CLUSTER_TAG);
-        let filters = [(tag.as_str(), self.settings.cluster_name.as_str())];
         let listed = tokio::try_join!(
             self.aws.all_file_systems(),
-            self.aws.security_groups_where(&filters)
+            self.aws.groups_of_cluster(&self.settings.cluster_name)
         );
         let (file_systems, groups) = listed.context("cannot list what is in AWS")?;
         let request = Request {
@@ -175,7 +173,7 @@ impl Job {
                 }
                 let is_patient =
                     tried.iter().filter(|it| *it == removal).count() < TRIES_WHILE_IN_USE;
-                match self.remove(removal).await {
+                match self.aws.remove(removal).await {
                     Ok(()) => {
                         terminal::note(format_args!("Done: {removal}."));
                         done.push(removal.clone());
@@ -190,15 +188,6 @@ impl Job {
             }
             let _spinner = terminal::spinner(format!("Waiting for AWS: {} left", steps.len()));
             sleep(POLL).await;
-        }
-    }
-
-    async fn remove(&self, removal: &Removal) -> Result<(), Fault> {
-        match removal {
-            Removal::Aws(step) => self.aws.apply(step).await.map(drop),
-            Removal::DeleteInlinePolicy { role, name } => {
-                self.aws.delete_inline_policy(role, name).await
-            }
         }
     }
 }

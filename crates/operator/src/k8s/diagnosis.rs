@@ -1,29 +1,15 @@
-//! Failing claims and pods: hearing of them, reading what explains them, and saying so.
+//! The reads that only explain a failure, which no watch keeps.
 
-use efs_operator_planner::doctor::Explanation;
 use efs_operator_planner::observed::*;
-use efs_operator_planner::{Fault, FaultKind, Observed, names};
-use futures::{Stream, StreamExt};
+use efs_operator_planner::{Observed, names};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1 as core;
-use k8s_openapi::api::events::v1::Event;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
 use kube::ResourceExt;
-use kube::api::{ListParams, PostParams};
-use kube::runtime::{WatchStreamExt, watcher};
+use kube::api::ListParams;
 
-use super::events::note;
 use super::read::name_selector;
-use super::{Kube, Object, PAGE_SIZE, slim};
+use super::{Kube, Object, slim};
 
-const CLAIM: &str = "PersistentVolumeClaim";
-const POD: &str = "Pod";
-/// A selector cannot say "or", and each one makes the API server go through all Events. So there are
-/// few, and `failure` narrows them.
-const FAILING: [&str; 2] = [
-    "involvedObject.kind=PersistentVolumeClaim",
-    "involvedObject.kind=Pod,type=Warning",
-];
 /// The driver's chart and add-on both set these, whatever they are told to call things.
 const PLUGIN_PODS: &str = "app in (efs-csi-controller,efs-csi-node)";
 const AGENT_PODS: &str = "app.kubernetes.io/name=eks-pod-identity-agent";
@@ -31,62 +17,6 @@ const AGENT_PODS: &str = "app.kubernetes.io/name=eks-pod-identity-agent";
 const JOINING: SignedDuration = SignedDuration::from_mins(2);
 
 impl Kube {
-    /// Each failure that the API server holds, then each new one or repeat. None is kept.
-    pub fn watch_failures(&self) -> impl Stream<Item = Failure> + use<> {
-        let watches = FAILING.map(|selector| {
-            let config = watcher::Config::default().fields(selector);
-            let events = watcher(self.all::<core::Event>(), config.page_size(PAGE_SIZE));
-            events.default_backoff().applied_objects().boxed()
-        });
-        futures::stream::select_all(watches).filter_map(async |event| {
-            let log = |error| tracing::debug!("a watch of Events failed: {error}");
-            failure(event.map_err(log).ok()?)
-        })
-    }
-
-    /// An explanation that is there already is no fault.
-    pub async fn explain(&self, failure: &Failure, explanation: &Explanation) -> Result<(), Fault> {
-        let event = Event {
-            metadata: ObjectMeta {
-                name: Some(explanation.event_name.clone()),
-                ..Default::default()
-            },
-            regarding: Some(core::ObjectReference {
-                api_version: Some("v1".into()),
-                kind: Some(if failure.is_about_pod { POD } else { CLAIM }.into()),
-                namespace: Some(failure.namespace.clone()),
-                name: Some(failure.name.clone()),
-                uid: Some(failure.uid.clone()),
-                ..Default::default()
-            }),
-            type_: Some("Warning".into()),
-            reason: Some(<&str>::from(explanation.cause).into()),
-            note: Some(note(&explanation.message)),
-            action: Some("Explain".into()),
-            event_time: Some(MicroTime(Timestamp::now())),
-            reporting_controller: Some(names::FIELD_MANAGER.into()),
-            reporting_instance: Some(names::FIELD_MANAGER.into()),
-            ..Default::default()
-        };
-        let (events, params) = (self.within(&failure.namespace), PostParams::default());
-        match self
-            .request("create events", events.create(&params, &event))
-            .await
-        {
-            Err(fault) if fault.kind != FaultKind::Outdated => Err(fault),
-            _ => Ok(()),
-        }
-    }
-
-    pub(super) async fn failures(&self) -> Observed<Vec<Failure>> {
-        let mut failures = Vec::new();
-        for selector in FAILING {
-            let params = ListParams::default().fields(selector);
-            failures.extend(self.list(&self.all(), params, failure).await?);
-        }
-        Ok(failures)
-    }
-
     pub(super) async fn plugin_pods(&self) -> Observed<Vec<PluginPod>> {
         let params = ListParams::default().labels(PLUGIN_PODS);
         self.list(&self.all(), params, plugin_pod).await
@@ -159,29 +89,6 @@ impl Kube {
             .await?
             .pop())
     }
-}
-
-/// `None` for one that names no object, or does not tell of storage that has failed to come.
-fn failure(event: core::Event) -> Option<Failure> {
-    let (about, message) = (event.involved_object, event.message?);
-    let is_failure = match event.reason?.as_str() {
-        "ProvisioningFailed" => true,
-        "ExternalProvisioning" => message.contains(names::CSI_DRIVER),
-        "FailedMount" | "FailedAttachVolume" | "Failed" => message.contains("for volume"),
-        _ => false,
-    };
-    let repeated = event.series.and_then(|series| series.last_observed_time);
-    let last_seen = (repeated.map(|time| time.0))
-        .or(event.last_timestamp.map(|time| time.0))
-        .or(event.metadata.creation_timestamp.map(|time| time.0));
-    is_failure.then_some(Failure {
-        is_about_pod: about.kind? == POD,
-        namespace: event.metadata.namespace?,
-        name: about.name.filter(|name| names::is_object_name(name))?,
-        uid: about.uid?,
-        message,
-        last_seen: last_seen.unwrap_or_default(),
-    })
 }
 
 fn pending_pod(pod: core::Pod) -> Option<PendingPod> {

@@ -6,10 +6,8 @@ use k8s_openapi::api::core::v1::PodTemplateSpec;
 use kube::ResourceExt;
 use kube::api::ListParams;
 
+use super::slim::DRIVER_CONTAINER;
 use super::{Kube, Object};
-
-/// Helm can rename the workloads and their labels, but not this.
-const DRIVER_CONTAINER: &str = "efs-plugin";
 
 impl Kube {
     /// The driver's Deployments and DaemonSets, as `namespace/name`.

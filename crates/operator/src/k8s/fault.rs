@@ -12,7 +12,7 @@ const NOT_FOUND: &str = "NotFound";
 pub(super) const NO_CREDENTIALS: &str =
     "no credentials for Kubernetes could be had: check that `kubectl get nodes` works";
 
-pub fn fault(action: &str, error: &kube::Error) -> Fault {
+pub(super) fn fault(action: &str, error: &kube::Error) -> Fault {
     if let kube::Error::Api(status) = error {
         return refusal(action, status);
     }

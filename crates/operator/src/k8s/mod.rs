@@ -5,14 +5,14 @@ mod connect;
 mod diagnosis;
 mod driver_workloads;
 mod events;
+mod export;
+mod failures;
 mod fault;
-mod follow;
 pub mod last_applied;
 mod manifests;
 mod read;
-pub mod slim;
+mod slim;
 mod stored;
-mod table;
 mod verdict;
 mod watches;
 
@@ -22,15 +22,15 @@ use std::time::Duration;
 
 pub use connect::Target;
 use efs_operator_planner::{Fault, FaultKind, Observed};
-pub use fault::{fault, is_not_found};
-pub use follow::Change;
+use fault::fault;
+pub use fault::is_not_found;
 use kube::api::ListParams;
 use kube::{Api, Client, Resource};
 use serde::de::DeserializeOwned;
 pub use stored::StoredStorage;
 use tokio::sync::{Mutex, Semaphore};
 pub use verdict::Verdict;
-pub use watches::Watches;
+pub use watches::{Change, Watches};
 
 /// Whole objects are held one page at a time, so this bounds the memory that a list takes.
 const PAGE_SIZE: u32 = 100;

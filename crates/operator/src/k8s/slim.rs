@@ -9,10 +9,11 @@ use k8s_openapi::api::storage::v1::StorageClass;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use kube::ResourceExt;
 
-pub(super) const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
+pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 const OLD_ZONE_LABEL: &str = "failure-domain.beta.kubernetes.io/zone";
-pub(super) const COMPUTE_LABEL: &str = "eks.amazonaws.com/compute-type";
-const DRIVER_CONTAINER: &str = "efs-plugin";
+pub const COMPUTE_LABEL: &str = "eks.amazonaws.com/compute-type";
+/// Helm can rename the driver's workloads and their labels, but not this.
+pub const DRIVER_CONTAINER: &str = "efs-plugin";
 
 pub fn node(node: core::Node) -> Node {
     let label = |key| node.labels().get(key);
@@ -117,7 +118,7 @@ pub fn service_account(account: core::ServiceAccount) -> ServiceAccount {
 }
 
 /// `None` for an object that is being deleted.
-pub(super) fn presence(object: impl kube::Resource) -> Option<()> {
+pub fn presence(object: impl kube::Resource) -> Option<()> {
     object.meta().deletion_timestamp.is_none().then_some(())
 }
 
@@ -132,7 +133,7 @@ pub fn driver_pod(pod: core::Pod) -> Option<DriverPod> {
     })
 }
 
-pub(super) fn has_condition(pod: &core::Pod, type_: &str) -> bool {
+pub fn has_condition(pod: &core::Pod, type_: &str) -> bool {
     let conditions = pod.status.iter().flat_map(|status| &status.conditions);
     (conditions.flatten()).any(|it| it.type_ == type_ && it.status == "True")
 }
@@ -149,7 +150,7 @@ fn credentials(pod: &core::Pod) -> Option<PodCredentials> {
     }
 }
 
-pub(super) fn uses_claim(pod: &core::Pod, claim: &str) -> bool {
+pub fn uses_claim(pod: &core::Pod, claim: &str) -> bool {
     let mut scheduled = pod.spec.iter().filter(|spec| spec.node_name.is_some());
     let mounts_it = |volume: &core::Volume| {
         let source = volume.persistent_volume_claim.as_ref();
@@ -163,7 +164,7 @@ fn has_finished(pod: &core::Pod) -> bool {
     matches!(phase, Some("Succeeded" | "Failed"))
 }
 
-pub(super) fn is_storage(owner: &OwnerReference) -> bool {
+pub fn is_storage(owner: &OwnerReference) -> bool {
     let group = owner.api_version.split('/').next();
     owner.kind == EfsStorage::KIND && group == Some(EfsStorage::GROUP)
 }

@@ -3,6 +3,7 @@
 use efs_operator_crd::{EfsStorage, EfsStorageStatus};
 use efs_operator_planner::observed::StorageSummary;
 use efs_operator_planner::{Fault, Observed, names};
+use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use k8s_openapi::{ClusterResourceScope, Metadata, Resource};
 use kube::ResourceExt;
@@ -122,6 +123,15 @@ impl Kube {
             api.patch_status(&name, &patch_params(), &patch).await
         };
         self.request("patch efsstorages/status", write).await
+    }
+
+    /// Has the operator read AWS for this object at once.
+    pub async fn ask_for_refresh(&self, name: &str) -> Result<(), Fault> {
+        let annotations = json!({names::REFRESH_ANNOTATION: Timestamp::now()});
+        let patch = Patch::Merge(json!({"metadata": {"annotations": annotations}}));
+        let (api, params) = (self.all::<StoredStorage>(), PatchParams::default());
+        let patched = self.request("patch efsstorages", api.patch(name, &params, &patch));
+        patched.await.map(drop)
     }
 }
 

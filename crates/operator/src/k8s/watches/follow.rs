@@ -10,9 +10,9 @@ use kube::runtime::watcher::{self, Event};
 use kube::{Api, ResourceExt};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::fault::{fault, is_not_found, refusal};
 use super::table::Table;
-use super::{Object, PAGE_SIZE, action};
+use crate::k8s::fault::{fault, is_not_found, refusal};
+use crate::k8s::{Object, PAGE_SIZE, action};
 use crate::lock;
 
 const FIRST_RETRY: Duration = Duration::from_millis(200);
