@@ -4,6 +4,7 @@ mod aws;
 pub mod cli;
 mod controller;
 mod k8s;
+mod listing;
 mod observe;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

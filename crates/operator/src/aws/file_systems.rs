@@ -8,7 +8,6 @@ use efs_operator_planner::names::{self, CLUSTER_TAG, STORAGE_TAG};
 use efs_operator_planner::observed::{FileSystem, LifecycleRules, State, Tags, ThroughputSetting};
 use efs_operator_planner::{Fault, Observed};
 use jiff::Timestamp;
-use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::write::{Proven, proven};
@@ -16,10 +15,6 @@ use super::{Aws, tags};
 
 pub(super) const NO_FILE_SYSTEM: &str = "FileSystemNotFound";
 const PAGE: i32 = 100;
-
-/// The latest listing of the region, and when it began. EFS cannot filter by tag, so searches that
-/// wait together share the next one. None is given a listing that began before it asked.
-pub(super) type SharedListing = Mutex<Option<(Instant, Observed<Vec<FileSystem>>)>>;
 
 /// The SDK has a type for each reply that describes a file system, all with the same fields.
 macro_rules! file_system {
@@ -77,24 +72,15 @@ impl Aws {
         cluster: &str,
         storage: &str,
     ) -> Observed<Vec<FileSystem>> {
-        let asked = Instant::now();
-        let mut shared = self.listing.lock().await;
-        let (_, listing) = match &mut *shared {
-            Some(latest) if latest.0 > asked => latest,
-            latest => latest.insert((Instant::now(), self.all_file_systems().await)),
-        };
         let token = names::creation_token(cluster, storage);
         let matches = |found: &&FileSystem| {
             found.creation_token == token
                 || names::belongs_to_storage(&found.tags, cluster, storage)
         };
-        Ok(listing
-            .as_ref()
-            .map_err(Fault::clone)?
-            .iter()
-            .filter(matches)
-            .cloned()
-            .collect())
+        let select = |all: &[FileSystem]| all.iter().filter(matches).cloned().collect();
+        (self.file_systems)
+            .ask(Instant::now(), self.all_file_systems(), select)
+            .await
     }
 
     /// Every file system of the region, in order of id.

@@ -34,8 +34,10 @@ use aws_smithy_http_client::{Builder, Connector};
 use aws_smithy_runtime_api::client::http::SharedHttpClient;
 use aws_smithy_types::retry::RetryConfig;
 use efs_operator_planner::FaultKind;
-
+use efs_operator_planner::observed::FileSystem;
 use service::Service;
+
+use crate::listing::SharedListing;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
@@ -61,7 +63,8 @@ pub struct Aws {
     iam: Arc<Service<aws_sdk_iam::Client>>,
     sts: Arc<Service<aws_sdk_sts::Client>>,
     zones: Arc<vpc::Zones>,
-    listing: Arc<file_systems::SharedListing>,
+    /// EFS cannot filter by tag.
+    file_systems: SharedListing<FileSystem>,
 }
 
 impl Aws {
@@ -94,7 +97,7 @@ impl Aws {
             iam: Service::new("iam", aws_sdk_iam::Client::new, &config, &on_call),
             sts: Service::new("sts", aws_sdk_sts::Client::new, &config, &on_call),
             zones: Arc::default(),
-            listing: Arc::default(),
+            file_systems: SharedListing::new(),
         })
     }
 

@@ -21,6 +21,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use connect::Target;
+use efs_operator_planner::observed::Volume;
 use efs_operator_planner::{Fault, FaultKind, Observed};
 use fault::fault;
 pub use fault::is_not_found;
@@ -28,9 +29,11 @@ use kube::api::ListParams;
 use kube::{Api, Client, Resource};
 use serde::de::DeserializeOwned;
 pub use stored::StoredStorage;
-use tokio::sync::{Mutex, Semaphore};
+use tokio::sync::Semaphore;
 pub use verdict::Verdict;
 pub use watches::{Change, Watches};
+
+use crate::listing::SharedListing;
 
 /// Whole objects are held one page at a time, so this bounds the memory that a list takes.
 const PAGE_SIZE: u32 = 100;
@@ -53,7 +56,8 @@ impl<K> Object for K where
 pub struct Kube {
     client: Client,
     requests: Arc<Semaphore>,
-    volumes: Arc<Mutex<Option<read::VolumeListing>>>,
+    /// The API server cannot select volumes by file system.
+    volumes: SharedListing<Volume>,
 }
 
 impl Kube {
@@ -61,7 +65,7 @@ impl Kube {
         Self {
             client,
             requests: Arc::new(Semaphore::new(MAX_REQUESTS_AT_ONCE)),
-            volumes: Arc::default(),
+            volumes: SharedListing::new(),
         }
     }
 

@@ -12,13 +12,6 @@ use tokio::time::Instant;
 
 use super::{Kube, Object, StoredStorage, slim};
 
-/// The API server cannot select volumes by file system, so each such question takes a list of all.
-/// Those who ask together share one.
-pub(super) struct VolumeListing {
-    began: Instant,
-    volumes: Observed<Vec<Volume>>,
-}
-
 impl Kube {
     pub async fn read(&self, read: &KubeRead) -> Observed<Fact> {
         self.read_since(read, Instant::now()).await
@@ -123,19 +116,10 @@ impl Kube {
         since: Instant,
         answer: impl FnOnce(&[Volume]) -> T,
     ) -> Observed<Arc<T>> {
-        let mut last = self.volumes.lock().await;
-        let listing = match last.take().filter(|listing| listing.began > since) {
-            Some(listing) => listing,
-            None => {
-                let keep = |pv| Some(slim::volume(pv)).filter(|v| v.source.target().is_some());
-                VolumeListing {
-                    began: Instant::now(),
-                    volumes: self.list(&self.all(), ListParams::default(), keep).await,
-                }
-            }
-        };
-        let volumes = last.insert(listing).volumes.as_ref();
-        Ok(Arc::new(answer(volumes.map_err(Clone::clone)?)))
+        let keep = |pv| Some(slim::volume(pv)).filter(|v| v.source.target().is_some());
+        let api = self.all();
+        let list = self.list(&api, ListParams::default(), keep);
+        Ok(Arc::new(self.volumes.ask(since, list, answer).await?))
     }
 }
 
