@@ -171,11 +171,7 @@ impl Args {
 
 async fn driver_workloads(flags: &Flags, settings: &Settings) -> Result<Vec<String>> {
     let name = &settings.cluster_name;
-    if let Some(other) = flags
-        .target()
-        .eks_cluster_name()
-        .filter(|other| other != name)
-    {
+    if let Some(other) = (flags.target().eks().map(|eks| eks.name)).filter(|other| other != name) {
         bail!(
             "--install-driver must look for a driver in {name}, but the kubeconfig points to {other}: pass --context"
         );

@@ -2,34 +2,29 @@
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::OnceLock;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Command};
 use efs_operator_planner::observed::Tags;
 use efs_operator_planner::{DriverIdentity, Settings};
 
 use super::values;
-use crate::aws::Aws;
 use crate::controller::logging::LogFormat;
-use crate::k8s::{Kube, Target};
+use crate::k8s::Target;
 
 const POD_NAMESPACE_FILE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
 /// AWS allows 50 on a resource; the rest are left for the operator's own.
 const MAX_TAGS: usize = 40;
 
-#[derive(clap::Args, Clone, Debug)]
+#[rustfmt::skip]
+#[derive(clap::Args)]
 #[command(next_help_heading = "Flags of every command", about = None, long_about = None)]
 pub struct Flags {
     /// The EKS cluster's name. Commands other than `run` also find it in an EKS kubeconfig
-    #[arg(
-        long,
-        global = true,
-        env = "EFS_OPERATOR_CLUSTER_NAME",
-        value_name = "NAME"
-    )]
+    #[arg(long, global = true, env = "EFS_OPERATOR_CLUSTER_NAME", value_name = "NAME")]
     #[arg(value_parser = values::cluster_name)]
     pub cluster_name: Option<String>,
 
@@ -39,205 +34,83 @@ pub struct Flags {
     pub vpc_id: Option<String>,
 
     /// The issuer of the cluster's service account tokens [default: from EKS]
-    #[arg(
-        long,
-        global = true,
-        env = "EFS_OPERATOR_OIDC_ISSUER",
-        value_name = "URL"
-    )]
+    #[arg(long, global = true, env = "EFS_OPERATOR_OIDC_ISSUER", value_name = "URL")]
     #[arg(value_parser = values::issuer)]
     pub oidc_issuer: Option<String>,
 
     /// The namespace of the EFS CSI driver
-    #[arg(
-        long,
-        global = true,
-        env = "EFS_OPERATOR_DRIVER_NAMESPACE",
-        value_name = "NAME"
-    )]
+    #[arg(long, global = true, env = "EFS_OPERATOR_DRIVER_NAMESPACE", value_name = "NAME")]
     #[arg(default_value = "kube-system", value_parser = values::namespace)]
     pub driver_namespace: String,
 
     /// The service account of the driver's controller
-    #[arg(
-        long,
-        global = true,
-        env = "EFS_OPERATOR_DRIVER_SERVICE_ACCOUNT",
-        value_name = "NAME"
-    )]
+    #[arg(long, global = true, env = "EFS_OPERATOR_DRIVER_SERVICE_ACCOUNT", value_name = "NAME")]
     #[arg(default_value = "efs-csi-controller-sa", value_parser = values::service_account)]
     pub driver_service_account: String,
 
     /// How the driver gets its AWS credentials: irsa, pod-identity, or none to leave them alone
-    #[arg(
-        long,
-        global = true,
-        env = "EFS_OPERATOR_DRIVER_IDENTITY",
-        value_name = "KIND"
-    )]
+    #[arg(long, global = true, env = "EFS_OPERATOR_DRIVER_IDENTITY", value_name = "KIND")]
     #[arg(default_value = "irsa", value_parser = values::identity)]
     pub driver_identity: DriverIdentity,
 
     /// Give the driver this role instead of making one
-    #[arg(
-        long,
-        global = true,
-        env = "EFS_OPERATOR_DRIVER_ROLE_ARN",
-        value_name = "ARN"
-    )]
+    #[arg(long, global = true, env = "EFS_OPERATOR_DRIVER_ROLE_ARN", value_name = "ARN")]
     #[arg(value_parser = values::role_arn)]
     pub driver_role_arn: Option<String>,
 
     /// The IAM path of new roles
-    #[arg(
-        long,
-        global = true,
-        env = "EFS_OPERATOR_ROLE_PATH",
-        value_name = "PATH"
-    )]
+    #[arg(long, global = true, env = "EFS_OPERATOR_ROLE_PATH", value_name = "PATH")]
     #[arg(default_value = "/", value_parser = values::role_path)]
     pub role_path: String,
 
     /// The permissions boundary of new roles
-    #[arg(
-        long,
-        global = true,
-        env = "EFS_OPERATOR_PERMISSIONS_BOUNDARY",
-        value_name = "ARN"
-    )]
+    #[arg(long, global = true, env = "EFS_OPERATOR_PERMISSIONS_BOUNDARY", value_name = "ARN")]
     #[arg(value_parser = values::policy_arn)]
     pub permissions_boundary: Option<String>,
 
     /// A tag for everything made in AWS. Repeat the flag, or separate tags with commas
-    #[arg(
-        long,
-        global = true,
-        env = "EFS_OPERATOR_TAG",
-        value_name = "KEY=VALUE"
-    )]
+    #[arg(long, global = true, env = "EFS_OPERATOR_TAG", value_name = "KEY=VALUE")]
     #[arg(value_parser = values::tags)]
     tag: Vec<Tags>,
 
     /// How often AWS is read again for each object
-    #[arg(
-        long,
-        global = true,
-        env = "EFS_OPERATOR_RESYNC_INTERVAL",
-        value_name = "DURATION"
-    )]
+    #[arg(long, global = true, env = "EFS_OPERATOR_RESYNC_INTERVAL", value_name = "DURATION")]
     #[arg(default_value = "1m", value_parser = values::interval)]
     pub resync_interval: Duration,
 
     /// Where to serve /healthz, /readyz and /metrics
-    #[arg(
-        long,
-        global = true,
-        env = "EFS_OPERATOR_HTTP_ADDRESS",
-        value_name = "ADDRESS"
-    )]
+    #[arg(long, global = true, env = "EFS_OPERATOR_HTTP_ADDRESS", value_name = "ADDRESS")]
     #[arg(default_value = "0.0.0.0:8080", value_parser = values::address)]
     pub http_address: SocketAddr,
 
     /// Act only while holding the Lease
-    #[arg(
-        long,
-        global = true,
-        env = "EFS_OPERATOR_LEADER_ELECTION",
-        value_name = "BOOL"
-    )]
+    #[arg(long, global = true, env = "EFS_OPERATOR_LEADER_ELECTION", value_name = "BOOL")]
     #[arg(action = ArgAction::Set, value_parser = BoolishValueParser::new())]
     #[arg(default_value = "true", num_args = 0..=1, default_missing_value = "true")]
     pub leader_election: bool,
 
     /// The operator's namespace, where the Lease is [default: the pod's, else efs-operator]
-    #[arg(
-        long,
-        global = true,
-        env = "EFS_OPERATOR_NAMESPACE",
-        value_name = "NAME"
-    )]
+    #[arg(long, global = true, env = "EFS_OPERATOR_NAMESPACE", value_name = "NAME")]
     #[arg(value_parser = values::namespace)]
     namespace: Option<String>,
 
     /// The form of the log [default: text on a terminal, else json]
-    #[arg(
-        long,
-        global = true,
-        env = "EFS_OPERATOR_LOG_FORMAT",
-        value_name = "FORMAT"
-    )]
+    #[arg(long, global = true, env = "EFS_OPERATOR_LOG_FORMAT", value_name = "FORMAT")]
     pub log_format: Option<LogFormat>,
 
     /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the pod's account]
-    #[arg(
-        long,
-        global = true,
-        env = "EFS_OPERATOR_KUBECONFIG",
-        value_name = "FILE"
-    )]
+    #[arg(long, global = true, env = "EFS_OPERATOR_KUBECONFIG", value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
 
     /// The kubeconfig's context [default: its current one]
     #[arg(long, global = true, env = "EFS_OPERATOR_CONTEXT", value_name = "NAME")]
     pub context: Option<String>,
+
+    #[arg(skip)]
+    pub target: OnceLock<Target>,
 }
 
 impl Flags {
-    pub fn target(&self) -> Target {
-        Target {
-            kubeconfig: self.kubeconfig.clone(),
-            context: self.context.clone(),
-        }
-    }
-
-    pub async fn kube(&self) -> Result<Kube> {
-        self.target().connect().await
-    }
-
-    pub async fn aws(&self) -> Result<Aws> {
-        Aws::connect(Arc::new(|_| ())).await
-    }
-
-    /// From the flag, or else from an EKS kubeconfig.
-    pub fn cluster_name(&self) -> Result<String> {
-        let found = || values::cluster_name(&self.target().eks_cluster_name()?).ok();
-        let name = self.cluster_name.clone().or_else(found);
-        name.context("the kubeconfig does not name an EKS cluster: pass --cluster-name")
-    }
-
-    /// Another account may well have a cluster of the same name.
-    pub fn check_account(&self, account: &str) -> Result<()> {
-        if let (_, Some(actual)) = self.eks_place()
-            && actual != account
-        {
-            bail!(
-                "the kubeconfig's cluster is in the account {actual}, but the AWS credentials are for {account}: set AWS_PROFILE, or pass --context"
-            );
-        }
-        Ok(())
-    }
-
-    /// For a command that reads both AWS and the cluster. Should STS not answer, the command's own
-    /// reads tell of it.
-    pub async fn aws_of_cluster(&self) -> Result<Aws> {
-        let aws = self.aws().await?;
-        if self.eks_place().1.is_some()
-            && let Ok(account) = aws.account().await
-        {
-            self.check_account(&account.id)?;
-        }
-        Ok(aws)
-    }
-
-    /// Where the kubeconfig's cluster is, unless the flag names another.
-    fn eks_place(&self) -> (Option<String>, Option<String>) {
-        let target = self.target();
-        match self.cluster_name.is_none() || self.cluster_name == target.eks_cluster_name() {
-            true => target.eks_place(),
-            false => (None, None),
-        }
-    }
-
     pub fn namespace(&self) -> String {
         let of_pod = || values::namespace(&std::fs::read_to_string(POD_NAMESPACE_FILE).ok()?).ok();
         let namespace = self.namespace.clone().or_else(of_pod);
@@ -255,13 +128,7 @@ impl Flags {
                  --driver-role-arn would do nothing: drop one of them"
             );
         }
-        if let (Some(actual), _) = self.eks_place()
-            && actual != region
-        {
-            bail!(
-                "the kubeconfig's cluster is in {actual}, but the AWS region is {region}: set AWS_REGION={actual}, or pass --context"
-            );
-        }
+        self.check_region(region)?;
         Ok(Settings {
             cluster_name: self.cluster_name()?,
             region: region.to_owned(),

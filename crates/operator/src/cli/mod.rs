@@ -2,6 +2,7 @@
 
 mod adopt;
 mod bootstrap;
+mod cluster;
 mod completions;
 mod crd;
 mod doctor;

@@ -125,7 +125,7 @@ impl Job {
     async fn check_kubeconfig(&self, flags: &Flags, plan: &Teardown) -> Result<Option<String>> {
         let unasked = |why: String| {
             ensure!(
-                flags.context.is_none() && flags.kubeconfig.is_none(),
+                !flags.target().is_named(),
                 "nothing was changed, as the cluster that you named cannot be asked whether it uses this storage ({why}): sign in to it, or if it is the deleted one, leave out --context and --kubeconfig"
             );
             Ok(Some(why))
