@@ -158,9 +158,17 @@ impl Aws {
             Err(fault) => fault.kind == FaultKind::Refused,
         };
         if is_wrong_side && replica_region != self.region() {
-            return delete_in(replica_region.to_owned()).await.map(drop);
+            return of_both_sides(here, delete_in(replica_region.to_owned()).await);
         }
         here.map(drop)
+    }
+}
+
+/// If the replica's side knows of no such replication, a refusal by the source's side was meant.
+fn of_both_sides<T>(here: Observed<Option<T>>, there: Observed<Option<T>>) -> Result<(), Fault> {
+    match there? {
+        Some(_) => Ok(()),
+        None => here.map(drop),
     }
 }
 
@@ -215,6 +223,15 @@ fn lifecycle_policies(rules: &LifecycleRules) -> Vec<sdk::LifecyclePolicy> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_refusal_to_end_a_replication_stands_unless_the_other_side_ends_it() {
+        let refusal = Fault::new(FaultKind::Refused, "", "BadRequest", "no");
+        let refused = || Err::<Option<()>, _>(refusal.clone());
+        assert_eq!(of_both_sides(refused(), Ok(None)), Err(refusal.clone()));
+        assert_eq!(of_both_sides(refused(), Ok(Some(()))), Ok(()));
+        assert_eq!(of_both_sides(Ok(None::<()>), Ok(None)), Ok(()));
+    }
 
     #[test]
     fn lifecycle_rules_go_one_to_an_entry_and_read_back_in_any_order() {
