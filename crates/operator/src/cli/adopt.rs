@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 
 use super::flags::Flags;
-use super::terminal::{self, Consent, Output, style};
+use super::terminal::{self, Consent, Output};
 use super::{object, show};
 use crate::observe::Live;
 
@@ -71,12 +71,9 @@ fn describe(plan: &Adoption, name: &str) -> String {
     let Some(step) = plan.step.clone().map(Step::Aws) else {
         return format!("{} belongs to {name} already.", plan.file_system_id);
     };
-    let mut text = format!(
-        "This will {step}. The operator's plan is then:\n\n{}\n",
-        show::preview(&plan.then)
-    );
-    for caution in &plan.cautions {
-        text += &format!("\n{} {caution}", style("caution:").yellow());
-    }
-    text
+    format!(
+        "This will {step}. The operator's plan is then:\n\n{}\n{}",
+        show::preview(&plan.then),
+        show::labelled("caution:", &plan.cautions)
+    )
 }

@@ -7,7 +7,7 @@ use efs_operator_planner::doctor::{self, Check, Report, Verdict};
 use serde::Serialize;
 
 use super::flags::Flags;
-use super::terminal::{self, Output, style};
+use super::terminal::{self, Output, plain, style};
 use crate::observe::Live;
 
 const EXAMPLES: &str = "\
@@ -114,9 +114,4 @@ fn label(verdict: Verdict) -> String {
         Verdict::Fault => style("FAULT  ").red().bold(),
     }
     .to_string()
-}
-
-/// Text from the cluster must not steer the terminal.
-fn plain(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }

@@ -20,7 +20,6 @@ mod teardown;
 mod terminal;
 mod values;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -87,7 +86,9 @@ pub fn main() -> ExitCode {
     };
     execute(cli).unwrap_or_else(|error| {
         let label = console::style("error:").red().bold().for_stderr();
-        let _ = writeln!(std::io::stderr(), "{label} {error:#}");
+        let message = format!("{error:#}");
+        let lines: Vec<_> = message.lines().map(terminal::plain).collect();
+        terminal::note(format_args!("{label} {}", lines.join("\n")));
         ExitCode::FAILURE
     })
 }

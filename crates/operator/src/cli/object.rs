@@ -35,6 +35,6 @@ pub fn print(output: Output, value: &impl Serialize) -> Result<()> {
 
 pub fn print_notes(notes: &[String]) {
     for note in notes {
-        terminal::note(format_args!("note: {note}"));
+        terminal::note(format_args!("note: {}", terminal::plain(note)));
     }
 }

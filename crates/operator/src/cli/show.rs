@@ -3,7 +3,7 @@
 use efs_operator_planner::commands::preview::{ObjectChange, Preview, StoragePreview};
 use efs_operator_planner::{PlannedStep, Step};
 
-use super::terminal::style;
+use super::terminal::{plain, style};
 
 pub fn preview(preview: &Preview) -> String {
     let mut sections: Vec<String> = preview.storages.iter().map(storage).collect();
@@ -36,14 +36,14 @@ fn storage(storage: &StoragePreview) -> String {
         (style("not ready").red(), &storage.stalls),
     ] {
         for one in all {
-            text += &format!("  {label} {}: {}\n", one.reason, one.message);
+            text += &format!("  {label} {}: {}\n", one.reason, plain(&one.message));
         }
     }
     text
 }
 
 /// A line for each, and one more for its note.
-pub fn steps(steps: &[PlannedStep]) -> String {
+fn steps(steps: &[PlannedStep]) -> String {
     let mut text = String::new();
     for planned in steps {
         let sign = match sign(&planned.step) {
@@ -51,16 +51,22 @@ pub fn steps(steps: &[PlannedStep]) -> String {
             '-' => style('-').red(),
             other => style(other).yellow(),
         };
-        text += &format!("  {sign} {}", planned.step);
+        text += &format!("  {sign} {}", plain(&planned.step));
         if let Some(first) = &planned.waits_for {
             text += &style(format!(" (waits for {first})")).dim().to_string();
         }
         if let Some(note) = &planned.note {
-            text += &format!("\n      {note}");
+            text += &format!("\n      {}", plain(note));
         }
         text.push('\n');
     }
     text
+}
+
+/// Each on a new line, after its label.
+pub fn labelled(label: &str, texts: &[String]) -> String {
+    let line = |text| format!("\n{} {}", style(label).yellow(), plain(text));
+    texts.iter().map(line).collect()
 }
 
 fn sign(step: &Step) -> char {
@@ -71,5 +77,30 @@ fn sign(step: &Step) -> char {
         '-'
     } else {
         '~'
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use efs_operator_crd::Warning;
+
+    use super::*;
+
+    #[test]
+    fn foreign_text_cannot_steer_the_terminal_or_forge_a_line() {
+        let message = "a\u{1b}[2J\nNo changes.".to_owned();
+        let object = StoragePreview {
+            name: "shared".to_owned(),
+            object: ObjectChange::Unchanged,
+            steps: Vec::new(),
+            warnings: Vec::new(),
+            stalls: vec![Warning {
+                reason: "StorageClassConflict".to_owned(),
+                message: message.clone(),
+            }],
+        };
+        for text in [storage(&object), labelled("caution:", &[message])] {
+            assert!(text.contains("a [2J No changes."), "{text:?}");
+        }
     }
 }

@@ -10,6 +10,7 @@ use efs_operator_planner::{FaultKind, Settings};
 use tokio::time::{Instant, sleep};
 
 use super::flags::Flags;
+use super::show;
 use super::terminal::{self, Consent, Output, style};
 use crate::aws::Aws;
 use crate::observe::Live;
@@ -93,13 +94,7 @@ fn describe(plan: &Teardown, cluster: &str, region: &str) -> String {
     for step in &plan.steps {
         text += &format!("\n  {} {}", style('-').red(), step.removal);
     }
-    for kept in &plan.kept {
-        text += &format!("\n  {} {kept}", style("kept:").yellow());
-    }
-    for caution in &plan.cautions {
-        text += &format!("\n{} {caution}", style("caution:").yellow());
-    }
-    text
+    text + &show::labelled("  kept:", &plan.kept) + &show::labelled("caution:", &plan.cautions)
 }
 
 impl Job {

@@ -82,6 +82,11 @@ pub fn note(text: impl Display) {
     let _ = writeln!(io::stderr(), "{text}");
 }
 
+/// Text from the cluster or from AWS must not steer the terminal.
+pub fn plain(text: impl Display) -> String {
+    text.to_string().replace(char::is_control, " ")
+}
+
 /// Shows only on a terminal, until it is dropped.
 pub fn spinner(message: impl Into<String>) -> ProgressBar {
     let spinner = ProgressBar::new_spinner()
