@@ -2,6 +2,7 @@
 //! its answer counts once nothing that it asked for is unread.
 
 pub mod adopt;
+pub mod bootstrap;
 pub mod export;
 pub mod import;
 pub mod preview;

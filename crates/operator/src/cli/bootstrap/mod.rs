@@ -1,27 +1,22 @@
 //! `efs-operator bootstrap`
 
+mod job;
+
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use efs_operator_planner::permissions::bootstrap::{
-    self, Addon, BootstrapStep, Identity, OperatorRole,
-};
+use efs_operator_planner::Settings;
+use efs_operator_planner::commands::bootstrap::Needs;
+use efs_operator_planner::permissions::bootstrap::{BootstrapStep, Identity};
 use efs_operator_planner::words::list;
-use efs_operator_planner::{DriverIdentity, FaultKind, Settings};
+use job::Job;
 use serde::Serialize;
-use tokio::time::{Instant, sleep};
 
 use super::flags::Flags;
 use super::iam_policy::{eks_cluster, issuer};
 use super::install_command::helm_install;
 use super::terminal::{self, Consent, Output};
 use crate::aws::Aws;
-
-/// A new role takes a while to reach all of IAM, and EKS.
-const IAM_PATIENCE: Duration = Duration::from_secs(120);
-const ADDON_PATIENCE: Duration = Duration::from_secs(600);
-const POLL: Duration = Duration::from_secs(2);
 
 const EXAMPLES: &str = "\
 Give it the flags that the operator will run with. It is safe to run again.
@@ -64,15 +59,6 @@ struct Report {
     install_command: String,
 }
 
-struct Job<'a> {
-    aws: &'a Aws,
-    settings: &'a Settings,
-    role: OperatorRole,
-    is_eks: bool,
-    /// The driver's workloads, if it is to be installed where there are none.
-    workloads: Option<Vec<String>>,
-}
-
 impl Args {
     pub async fn run(self, flags: &Flags) -> Result<ExitCode> {
         let aws = flags.aws().await?;
@@ -92,25 +78,7 @@ impl Args {
         }
 
         let (role_arn, steps) = job.plan().await?;
-        if steps.is_empty() {
-            terminal::note("Nothing to change.");
-        } else {
-            let lines: String = steps.iter().map(|step| format!("\n  {step}")).collect();
-            terminal::note(format!(
-                "For the cluster {} in {}:{lines}",
-                settings.cluster_name, settings.region
-            ));
-            self.consent.ask("Go ahead?")?;
-            job.carry_out(steps.clone()).await?;
-        }
-        if self.install_driver {
-            job.wait_for_addon().await?;
-        }
-        if job.role.identity == Identity::PodIdentity {
-            terminal::note(
-                "Pod Identity needs the add-on eks-pod-identity-agent, which only Auto Mode has built in.",
-            );
-        }
+        self.confirm_and_take(&job, &steps).await?;
         let report = Report {
             install_command: install_command(&role_arn),
             role_arn,
@@ -125,42 +93,51 @@ impl Args {
         Ok(ExitCode::SUCCESS)
     }
 
+    async fn confirm_and_take(&self, job: &Job<'_>, steps: &[BootstrapStep]) -> Result<()> {
+        if steps.is_empty() {
+            terminal::note("Nothing to change.");
+        } else {
+            let lines: String = steps.iter().map(|step| format!("\n  {step}")).collect();
+            terminal::note(format!(
+                "For the cluster {} in {}:{lines}",
+                job.settings.cluster_name, job.settings.region
+            ));
+            self.consent.ask("Go ahead?")?;
+            job.carry_out(steps.to_vec()).await?;
+        }
+        if self.install_driver {
+            job.wait_for_addon().await?;
+        }
+        if job.role.identity == Identity::PodIdentity {
+            terminal::note(
+                "Pod Identity needs the add-on eks-pod-identity-agent, which only Auto Mode has built in.",
+            );
+        }
+        Ok(())
+    }
+
     async fn job<'a>(
         &self,
         flags: &Flags,
         aws: &'a Aws,
         settings: &'a Settings,
     ) -> Result<Job<'a>> {
-        let kind = self.identity.unwrap_or(match settings.driver_identity {
-            DriverIdentity::PodIdentity => Kind::PodIdentity,
-            _ => Kind::Irsa,
-        });
         let account = aws.account().await.context("cannot sign in to AWS")?;
         flags.check_account(&account.id)?;
-        let is_described = settings.vpc_id.is_some() && settings.oidc_issuer.is_some();
-        let is_eks = !is_described || kind == Kind::PodIdentity || self.install_driver;
-        if is_eks {
+        let wants_irsa = self.identity.map(|kind| kind == Kind::Irsa);
+        let needs = Needs::of(settings, wants_irsa, self.install_driver);
+        if needs.eks {
             eks_cluster(aws, settings).await?;
         }
-        let issuer = match kind == Kind::Irsa || settings.manages_provider() {
+        let issuer = match needs.issuer {
             true => Some(issuer(aws, settings).await?),
             false => None,
-        };
-        let identity = match (kind, &issuer) {
-            (Kind::Irsa, Some(issuer)) => Identity::irsa(&account, issuer),
-            _ => Identity::PodIdentity,
         };
         Ok(Job {
             aws,
             settings,
-            role: OperatorRole::new(
-                settings,
-                &account,
-                issuer.as_deref(),
-                identity,
-                &flags.namespace(),
-            ),
-            is_eks,
+            role: needs.role(settings, &account, issuer.as_deref(), &flags.namespace()),
+            is_eks: needs.eks,
             workloads: match self.install_driver {
                 true => Some(driver_workloads(flags, settings).await?),
                 false => None,
@@ -187,61 +164,4 @@ async fn driver_workloads(flags: &Flags, settings: &Settings) -> Result<Vec<Stri
         ));
     }
     Ok(workloads)
-}
-
-impl Job<'_> {
-    /// The role's ARN, and the steps that are left.
-    async fn plan(&self) -> Result<(String, Vec<BootstrapStep>)> {
-        let found = self.aws.operator_role(&self.role, self.is_eks).await?;
-        let mut steps = self.role.steps(&found).map_err(anyhow::Error::msg)?;
-        steps.extend(self.driver().await?.1);
-        Ok((self.role.arn_given(&found).to_owned(), steps))
-    }
-
-    async fn driver(&self) -> Result<(Option<Addon>, Option<BootstrapStep>)> {
-        let Some(workloads) = &self.workloads else {
-            return Ok((None, None));
-        };
-        let addon = self.aws.driver_addon(&self.settings.cluster_name).await?;
-        let step = bootstrap::driver_step(self.settings, addon.as_ref(), workloads);
-        Ok((addon, step.map_err(anyhow::Error::msg)?))
-    }
-
-    async fn carry_out(&self, mut steps: Vec<BootstrapStep>) -> Result<()> {
-        let deadline = Instant::now() + IAM_PATIENCE;
-        while let Some(step) = steps.first() {
-            let _spinner = terminal::spinner(step.to_string());
-            match self.aws.bootstrap(step).await {
-                Ok(()) => drop(steps.remove(0)),
-                Err(fault) if fault.kind == FaultKind::Outdated && Instant::now() < deadline => {
-                    sleep(POLL).await;
-                    steps = self.plan().await?.1;
-                }
-                Err(fault) if fault.kind == FaultKind::Denied => {
-                    bail!(
-                        "cannot {step}: {fault}. If IAM is another team's, give them the output of --print"
-                    )
-                }
-                Err(fault) => {
-                    bail!("cannot {step}: {fault}. Running this again carries on from here")
-                }
-            }
-        }
-        Ok(())
-    }
-
-    async fn wait_for_addon(&self) -> Result<()> {
-        let _spinner = terminal::spinner("waiting for EKS to install the driver");
-        let deadline = Instant::now() + ADDON_PATIENCE;
-        while self.driver().await?.0 == Some(Addon::Creating) {
-            if Instant::now() > deadline {
-                terminal::note(
-                    "EKS is still installing the driver. The operator will wait for it.",
-                );
-                break;
-            }
-            sleep(POLL).await;
-        }
-        Ok(())
-    }
 }

@@ -1,0 +1,113 @@
+//! `efs-operator teardown`
+
+mod job;
+
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use efs_operator_planner::FaultKind;
+use efs_operator_planner::commands::teardown::Teardown;
+use job::Job;
+
+use super::flags::Flags;
+use super::show;
+use super::terminal::{self, Consent, Output, style};
+use crate::aws::Aws;
+use crate::observe::Live;
+
+const EXAMPLES: &str = "\
+Examples:
+  efs-operator teardown --cluster-name old
+  efs-operator teardown --cluster-name old --delete-data --yes
+
+It refuses while the cluster exists, and is safe to run again.";
+
+/// Remove what a deleted cluster left in AWS
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Also delete the cluster's file systems, with all their data
+    #[arg(long)]
+    delete_data: bool,
+    #[command(flatten)]
+    consent: Consent,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Args {
+    pub async fn run(self, flags: &Flags) -> Result<ExitCode> {
+        let aws = flags.aws().await?;
+        let job = Job {
+            settings: flags.settings(aws.region())?,
+            aws,
+            delete_data: self.delete_data,
+        };
+        let (cluster, region) = (&job.settings.cluster_name, &job.settings.region);
+
+        let spinner = terminal::spinner(format!("Looking for what {cluster} left"));
+        let mut plan = job.plan(None).await?;
+        drop(spinner);
+        if !plan.steps.is_empty()
+            && let Some(why) = check_kubeconfig(flags, &job.aws, &plan).await?
+        {
+            plan.cautions.push(format!("No cluster was checked for users of this storage ({why}). If one has taken over, name it with --context."));
+        }
+
+        let report = describe(&plan, cluster, region);
+        // A person must see the plan before the question, whatever the output is for.
+        match self.output.is_json() {
+            true => terminal::note(report),
+            false => terminal::print(report)?,
+        }
+        if !plan.steps.is_empty() {
+            self.consent.ask(match self.delete_data {
+                true => "Remove these, and the data for good?",
+                false => "Remove these?",
+            })?;
+            job.carry_out(&plan).await?;
+        }
+        if self.output.is_json() {
+            terminal::print_json(&plan)?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn describe(plan: &Teardown, cluster: &str, region: &str) -> String {
+    let mut text = match plan.steps.is_empty() {
+        true => format!("There is nothing to remove for the cluster {cluster} in {region}."),
+        false => format!("For the deleted cluster {cluster} in {region}:"),
+    };
+    for step in &plan.steps {
+        text += &format!("\n  {} {}", style('-').red(), step.removal);
+    }
+    text + &show::labelled("  kept:", &plan.kept) + &show::labelled("caution:", &plan.cautions)
+}
+
+/// Gives the reason if no cluster could be asked. The usual kubeconfig often leads nowhere by
+/// now, which is no obstacle, but a cluster that was named must answer.
+async fn check_kubeconfig(flags: &Flags, aws: &Aws, plan: &Teardown) -> Result<Option<String>> {
+    let unasked = |why: String| {
+        ensure!(
+            !flags.target().is_named(),
+            "nothing was changed, as the cluster that you named cannot be asked whether it uses this storage ({why}): sign in to it, or if it is the deleted one, leave out --context and --kubeconfig"
+        );
+        Ok(Some(why))
+    };
+    let kube = match flags.kube().await {
+        Ok(kube) => kube,
+        Err(error) => return unasked(format!("{error:#}")),
+    };
+    let spinner = terminal::spinner("Asking the kubeconfig's cluster");
+    let answer = kube.storages().await;
+    drop(spinner);
+    if let Err(fault) = answer
+        && matches!(fault.kind, FaultKind::Unavailable | FaultKind::Credentials)
+    {
+        return unasked(fault.to_string());
+    }
+    let live = Live::new(aws, &kube);
+    live.ask(|world| plan.spares_cluster(world)).await?;
+    Ok(None)
+}
