@@ -1,12 +1,10 @@
 //! What every part of one object's plan starts from.
 
-use std::sync::Arc;
-
 use efs_operator_crd::{EfsStorage, EfsStorageSpec, EfsStorageStatus};
 use jiff::Timestamp;
 
-use crate::observed::{EksCluster, Tags, Version};
-use crate::{Input, Problem, Reason, Settings, World, names};
+use crate::observed::{Tags, Version};
+use crate::{Input, Problem, Settings, World, cluster, names};
 
 pub struct Context<'a> {
     pub world: &'a World<'a>,
@@ -72,23 +70,6 @@ impl<'a> Context<'a> {
     }
 
     pub fn vpc_id(&self) -> Result<String, Problem> {
-        match &self.settings.vpc_id {
-            Some(id) => Ok(id.clone()),
-            None => Ok(eks_cluster(self.world, self.settings)?.vpc_id),
-        }
+        Ok(cluster::vpc_id(self.world, self.settings)?)
     }
-}
-
-pub fn eks_cluster(world: &World<'_>, settings: &Settings) -> Result<EksCluster, Problem> {
-    let Settings {
-        cluster_name,
-        region,
-        ..
-    } = settings;
-    Arc::unwrap_or_clone(world.cluster(cluster_name)?).ok_or_else(|| {
-        Problem::stalled(
-            Reason::ClusterNotFound,
-            format!("EKS has no cluster {cluster_name} in {region}. Correct --cluster-name or the region; for a cluster that is not EKS, give --vpc-id and --oidc-issuer."),
-        )
-    })
 }

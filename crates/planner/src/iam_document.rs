@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value, json};
 
+use crate::Arn;
+
 /// One statement with its spelling taken out: each element's path, and its set of values.
 pub type Meaning = BTreeMap<Vec<String>, BTreeSet<String>>;
 
@@ -97,8 +99,8 @@ fn flatten(mut path: Vec<String>, value: &Value, meaning: &mut Meaning) {
                 path.push("aws".to_owned());
             }
             // AWS turns a bare account id into that account's root.
-            match text.split(':').collect::<Vec<_>>()[..] {
-                ["arn", _, "iam", "", account, "root"] => account.to_owned(),
+            match Arn::parse_iam(&text) {
+                Some(arn) if arn.resource == "root" => arn.account.to_owned(),
                 _ => text,
             }
         }

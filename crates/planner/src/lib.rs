@@ -4,7 +4,9 @@
 //! [`Plan::unread`]; the caller reads that and plans again. A plan with nothing unread says which
 //! steps to take, and the caller plans again after taking them, until none is due.
 
+mod arn;
 mod classes;
+pub mod cluster;
 pub mod commands;
 mod conditions;
 mod context;
@@ -33,6 +35,7 @@ mod trust;
 mod volumes;
 pub mod words;
 
+pub use arn::Arn;
 pub use classes::meaning::effective_parameters;
 pub use driver::plan_driver;
 pub use fault::{Fault, FaultKind, Observed};
@@ -43,3 +46,12 @@ pub use reason::{Reason, WarningReason};
 pub use settings::{DriverIdentity, Settings};
 pub use step::*;
 pub use storage::{pending_status, plan};
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

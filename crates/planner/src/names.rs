@@ -2,6 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
+use crate::Arn;
 use crate::observed::Tags;
 
 /// Begins every tag, label and annotation of the operator.
@@ -80,12 +81,8 @@ pub fn driver_policy_arn(partition: &str) -> String {
 
 /// The name by which clients mount a file system, from its ARN.
 pub fn dns_name(file_system_arn: &str) -> Option<String> {
-    let ["arn", partition, _, region, _, resource] =
-        file_system_arn.split(':').collect::<Vec<_>>()[..]
-    else {
-        return None;
-    };
-    let domain = match partition {
+    let arn = Arn::parse(file_system_arn)?;
+    let domain = match arn.partition {
         "aws-cn" => "amazonaws.com.cn",
         "aws-eusc" => "amazonaws.eu",
         "aws-iso" => "c2s.ic.gov",
@@ -94,8 +91,8 @@ pub fn dns_name(file_system_arn: &str) -> Option<String> {
         "aws-iso-f" => "csp.hci.ic.gov",
         _ => "amazonaws.com",
     };
-    let id = resource.strip_prefix("file-system/")?;
-    Some(format!("{id}.efs.{region}.{domain}"))
+    let id = arn.id_of("file-system")?;
+    Some(format!("{id}.efs.{}.{domain}", arn.region))
 }
 
 pub fn belongs_to_cluster(tags: &Tags, cluster: &str) -> bool {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use efs_operator_planner::observed::Account;
-use efs_operator_planner::{AwsRead, Fact, Observed};
+use efs_operator_planner::{Arn, AwsRead, Fact, Observed};
 
 use super::Aws;
 
@@ -52,7 +52,7 @@ impl Aws {
             .sts
             .call(operation, |sts| sts.get_caller_identity().send())
             .await?;
-        let partition = caller.arn().and_then(|arn| arn.split(':').nth(1));
+        let partition = caller.arn().and_then(Arn::parse).map(|arn| arn.partition);
         let (id, partition) = caller
             .account()
             .zip(partition)

@@ -2,14 +2,16 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use efs_operator_planner::Settings;
+use efs_operator_planner::cluster::{self, Unknown};
 use efs_operator_planner::observed::{Account, EksCluster};
 use efs_operator_planner::permissions::operator_policy;
 
 use super::flags::Flags;
 use super::terminal;
 use crate::aws::Aws;
+use crate::observe::Live;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -49,32 +51,25 @@ impl Args {
 }
 
 pub(super) async fn issuer(aws: &Aws, settings: &Settings) -> Result<String> {
-    if let Some(given) = &settings.oidc_issuer {
-        return Ok(given.clone());
-    }
-    let found = async {
-        eks_cluster(aws, settings)
-            .await?
-            .oidc_issuer
-            .context("EKS reports none")
-    };
+    let live = Live::of_aws(aws);
+    let found = live.ask(|world| cluster::issuer(world, settings)).await;
     found
-        .await
+        .map_err(with_cure)
+        .and_then(|issuer| issuer.context("EKS reports none"))
         .context("cannot find the cluster's OIDC issuer, which --oidc-issuer can give")
 }
 
 pub(super) async fn eks_cluster(aws: &Aws, settings: &Settings) -> Result<EksCluster> {
-    let Settings {
-        cluster_name,
-        region,
-        ..
-    } = settings;
-    let cluster = aws.cluster(cluster_name).await?;
-    cluster.with_context(|| {
-        format!(
-            "EKS has no cluster {cluster_name} in {region}: correct --cluster-name or AWS_REGION"
-        )
-    })
+    let live = Live::of_aws(aws);
+    let found = live.ask(|world| cluster::eks(world, settings)).await;
+    found.map_err(with_cure)
+}
+
+fn with_cure(unknown: Unknown) -> anyhow::Error {
+    match unknown {
+        Unknown::ReadFailed(fault) => fault.into(),
+        Unknown::NotFound(cause) => anyhow!("{cause}: correct --cluster-name or AWS_REGION"),
+    }
 }
 
 /// The console writes an id as `1234-5678-9012`.

@@ -3,15 +3,16 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use efs_operator_planner::DriverIdentity;
 use efs_operator_planner::observed::Tags;
+use efs_operator_planner::{Arn, DriverIdentity};
 use jiff::SignedDuration;
 
 type Parsed<T = String> = Result<T, String>;
 
 pub fn cluster_name(text: &str) -> Parsed {
-    let name = text.split_once(":cluster/").map_or(text, |(_, name)| name);
-    let name = name.trim();
+    let text = text.trim();
+    let in_arn = Arn::parse(text).and_then(|arn| arn.id_of("cluster"));
+    let name = in_arn.unwrap_or(text);
     let valid = is_word(name, 100, |c| {
         c.is_ascii_alphanumeric() || "-_.".contains(c)
     });
@@ -71,17 +72,15 @@ pub fn policy_arn(text: &str) -> Parsed {
 
 fn iam_arn(text: &str, kind: &str) -> Parsed {
     let arn = text.trim();
-    let valid = match arn.splitn(6, ':').collect::<Vec<_>>()[..] {
-        ["arn", partition, "iam", "", account, resource] => {
-            let is_id = account.len() == 12 && account.chars().all(|c| c.is_ascii_digit());
-            let name = resource.strip_prefix(&format!("{kind}/"));
-            partition.starts_with("aws")
-                && is_dns_label(partition, 32)
-                && (is_id || (kind, account) == ("policy", "aws"))
-                && name.is_some_and(|name| is_word(name, 640, fits_iam_path))
-        }
-        _ => false,
-    };
+    let valid = Arn::parse_iam(arn).is_some_and(|it| {
+        let is_id = it.account.len() == 12 && it.account.chars().all(|c| c.is_ascii_digit());
+        it.partition.starts_with("aws")
+            && is_dns_label(it.partition, 32)
+            && (is_id || (kind, it.account) == ("policy", "aws"))
+            && it
+                .id_of(kind)
+                .is_some_and(|name| is_word(name, 640, fits_iam_path))
+    });
     let cure = format!("write a whole ARN, such as arn:aws:iam::123456789012:{kind}/NAME");
     require(valid, arn, &cure)
 }

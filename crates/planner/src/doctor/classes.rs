@@ -320,7 +320,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::doctor::seeded())]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn a_pattern_is_refused_just_for_an_unknown_variable(text in "[a-zé]{0,9}", variable in "PVC.name|PV.name|PVC.uid|pvc.name") {

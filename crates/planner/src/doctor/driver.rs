@@ -267,7 +267,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::doctor::seeded())]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn escaped_tags_come_back(tags in proptest::collection::btree_map("[a-zé =:']{1,6}", "[a-z =:]{0,6}", 0..4)) {

@@ -233,7 +233,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::doctor::seeded())]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn only_a_name_is_taken_from_a_message(name in "[a-z0-9][a-z0-9.-]{0,20}", stray in "[/,=?% é]", rest in ".*") {

@@ -108,12 +108,3 @@ fn is_id(prefix: &str, text: &str) -> bool {
             && (digits.bytes()).all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'))
     })
 }
-
-#[cfg(test)]
-fn seeded() -> proptest::test_runner::Config {
-    proptest::test_runner::Config {
-        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Default::default()
-    }
-}

@@ -8,9 +8,9 @@ use ipnet::IpNet;
 use super::file_system::{keeper, titles};
 use super::report::{Checked, Doubt, doubt};
 use super::{Cause, Exam, Findings, Report, User, Verdict, acls};
-use crate::context::eks_cluster;
+use crate::cluster;
 use crate::network::access::admits;
-use crate::observed::{Compute, EksCluster, MountTarget, Node, Peer, Rule};
+use crate::observed::{Compute, MountTarget, Node, Peer, Rule};
 use crate::words::list;
 
 /// A node and the mount target that it would use, each by the address that it would use.
@@ -46,17 +46,8 @@ pub fn check(exam: &Exam<'_>, report: &mut Report, subject: &str, id: &str, user
     }
 }
 
-pub fn cluster(exam: &Exam<'_>) -> Checked<EksCluster> {
-    // Asked first, as the planner words a failed read for the operator, not for a person.
-    exam.world.cluster(&exam.settings.cluster_name)?;
-    eks_cluster(exam.world, exam.settings).map_err(Doubt::of_cluster)
-}
-
 pub fn vpc_id(exam: &Exam<'_>) -> Checked<String> {
-    match &exam.settings.vpc_id {
-        Some(id) => Ok(id.clone()),
-        None => Ok(cluster(exam)?.vpc_id),
-    }
+    Ok(cluster::vpc_id(exam.world, exam.settings)?)
 }
 
 /// Where EKS does not know the cluster either, that something is not found proves nothing.

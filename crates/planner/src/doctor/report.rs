@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use strum::{EnumIter, IntoStaticStr};
 
+use crate::cluster::Unknown;
 use crate::{Fault, FaultKind, Observed, Problem};
 
 /// The name of a finding, and the reason of the Event that explains a failure.
@@ -115,13 +116,15 @@ impl From<Fault> for Doubt {
     }
 }
 
-impl Doubt {
-    /// The planner's words for a cluster that EKS does not know.
-    pub fn of_cluster(problem: Problem) -> Self {
-        doubt(
-            problem.message,
-            "Check the flags, AWS_PROFILE and AWS_REGION, and run this again.",
-        )
+impl From<Unknown> for Doubt {
+    fn from(unknown: Unknown) -> Self {
+        match unknown {
+            Unknown::ReadFailed(fault) => fault.into(),
+            Unknown::NotFound(_) => doubt(
+                Problem::from(unknown).message,
+                "Check the flags, AWS_PROFILE and AWS_REGION, and run this again.",
+            ),
+        }
     }
 }
 

@@ -3,22 +3,19 @@
 use serde_json::Value;
 
 use super::report::{Checked, doubt};
-use super::{Cause, Exam, Findings, network};
+use super::{Cause, Exam, Findings};
 use crate::iam_document::{self, values};
 use crate::iam_request::{Request, all};
 use crate::names::STS_AUDIENCE;
 use crate::observed::Role;
 use crate::trust::{add_audience, irsa, pod_identity, provider_arn};
 use crate::words::quoted;
+use crate::{Arn, cluster};
 
 /// The account and the name in a role's ARN.
 fn parts(arn: &str) -> Option<(&str, &str)> {
-    let ["arn", _, "iam", "", account, resource] = arn.split(':').collect::<Vec<_>>()[..] else {
-        return None;
-    };
-    let name = resource.strip_prefix("role/")?.rsplit('/').next()?;
-    let is_legal = |c: char| c.is_ascii_alphanumeric() || "_+=,.@-".contains(c);
-    ((1..=64).contains(&name.len()) && name.chars().all(is_legal)).then_some((account, name))
+    let arn = Arn::parse_iam(arn)?;
+    Some((arn.account, arn.role_name()?))
 }
 
 pub fn role_name(arn: &str) -> &str {
@@ -44,11 +41,8 @@ pub fn role(exam: &Exam<'_>, arn: &str) -> Checked<Option<Role>> {
 }
 
 fn issuer(exam: &Exam<'_>) -> Checked<String> {
-    match &exam.settings.oidc_issuer {
-        Some(issuer) => Ok(issuer.clone()),
-        None => (network::cluster(exam)?.oidc_issuer)
-            .ok_or_else(|| doubt("EKS reports no OIDC issuer.", "Pass --oidc-issuer.")),
-    }
+    cluster::issuer(exam.world, exam.settings)?
+        .ok_or_else(|| doubt("EKS reports no OIDC issuer.", "Pass --oidc-issuer."))
 }
 
 pub fn check_provider(exam: &Exam<'_>, found: &mut Findings, role_arn: &str) -> Checked {
@@ -148,7 +142,6 @@ fn grants(statements: &[Value], wanted: &Value) -> Option<bool> {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
     use serde_json::json;
 
     use super::*;
@@ -198,17 +191,5 @@ mod tests {
         assert_eq!(grants(std::slice::from_ref(&wanted), &wanted), Some(true));
         assert_eq!(grants(&[half], &wanted), Some(false));
         assert_eq!(grants(&[wanted.clone(), denial], &wanted), Some(false));
-    }
-
-    proptest! {
-        #![proptest_config(crate::doctor::seeded())]
-
-        #[test]
-        fn only_a_legal_name_comes_out_of_an_arn(path in "(/[a-z]{1,4}){0,2}", name in "[a-zA-Z0-9_+=,.@-]{1,64}", stray in "[ ;$'`é\n]") {
-            let arn = format!("arn:aws:iam::1:role{path}/{name}");
-            prop_assert_eq!(parts(&arn), Some(("1", name.as_str())));
-            let spoilt = format!("{arn}{stray}");
-            prop_assert_eq!(parts(&spoilt), None);
-        }
     }
 }

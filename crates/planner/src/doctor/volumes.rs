@@ -112,7 +112,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::doctor::seeded())]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn an_access_point_comes_after_two_colons(id in "(efs:)?fs-[0-9a-f]{8,40}", path in "(/[a-zé ]{1,5}){0,2}", access_point in "fsap-[0-9a-f]{17}") {

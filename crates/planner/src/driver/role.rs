@@ -2,13 +2,12 @@
 
 use serde_json::Value;
 
-use crate::context::eks_cluster;
 use crate::names::STS_AUDIENCE;
 use crate::observed::{Account, Role};
 use crate::part::{Gate, Part};
 use crate::{
-    AwsStep, DriverIdentity, Problem, Reason, Resource, Settings, World, iam_document, names, tags,
-    trust,
+    Arn, AwsStep, DriverIdentity, Problem, Reason, Resource, Settings, World, cluster,
+    iam_document, names, tags, trust,
 };
 
 pub fn name(settings: &Settings) -> String {
@@ -16,7 +15,7 @@ pub fn name(settings: &Settings) -> String {
 }
 
 pub fn is_named_like_ours(role_arn: &str, settings: &Settings) -> bool {
-    role_arn.rsplit('/').next() == Some(&name(settings))
+    Arn::parse_iam(role_arn).and_then(|arn| arn.role_name()) == Some(&name(settings))
 }
 
 /// Gives the role's ARN, and a gate that is shut until the driver could use it.
@@ -120,7 +119,8 @@ fn former_trust(
         return Ok(Some(pod_identity_trust(settings)));
     }
     let (namespace, name) = (&settings.driver_namespace, &settings.driver_service_account);
-    Ok(issuer(world, settings)?.map(|issuer| trust::irsa(account, &issuer, namespace, name)))
+    Ok(cluster::issuer(world, settings)?
+        .map(|issuer| trust::irsa(account, &issuer, namespace, name)))
 }
 
 fn pod_identity_trust(settings: &Settings) -> Value {
@@ -129,13 +129,6 @@ fn pod_identity_trust(settings: &Settings) -> Value {
         &settings.driver_namespace,
         &settings.driver_service_account,
     )
-}
-
-fn issuer(world: &World<'_>, settings: &Settings) -> Result<Option<String>, Problem> {
-    match &settings.oidc_issuer {
-        Some(issuer) => Ok(Some(issuer.clone())),
-        None => Ok(eks_cluster(world, settings)?.oidc_issuer),
-    }
 }
 
 /// A boundary is never taken off: the operator has no right to.
@@ -169,7 +162,7 @@ fn irsa_trust(
     part: &mut Part<'_>,
     account: &Account,
 ) -> Result<(Value, Gate<'static>), Problem> {
-    let issuer = issuer(world, settings)?.ok_or_else(|| {
+    let issuer = cluster::issuer(world, settings)?.ok_or_else(|| {
         let message = format!(
             "EKS reports no OIDC issuer for {}. Pass --oidc-issuer.",
             settings.cluster_name

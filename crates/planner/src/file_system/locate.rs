@@ -6,7 +6,7 @@ use crate::context::Context;
 use crate::observed::{FileSystem, State};
 use crate::part::Part;
 use crate::words::list;
-use crate::{AwsRead, Observed, Problem, Reason, names, timing, volumes};
+use crate::{Arn, AwsRead, Observed, Problem, Reason, names, timing, volumes};
 
 /// `None` means that it is certain that the object has no file system and has lost none.
 pub fn find(cx: &Context<'_>, part: &mut Part<'_>) -> Result<Option<FileSystem>, Problem> {
@@ -70,7 +70,10 @@ pub fn find_for_deletion(cx: &Context<'_>) -> Result<Option<FileSystem>, Problem
 /// A file system that is looked for in the wrong place is not lost.
 fn check_whereabouts(cx: &Context<'_>) -> Result<(), Problem> {
     let arn = cx.previous.file_system_arn.as_deref().unwrap_or_default();
-    let ["arn", _, _, region, account, _] = arn.split(':').collect::<Vec<_>>()[..] else {
+    let Some(Arn {
+        region, account, ..
+    }) = Arn::parse(arn)
+    else {
         return Ok(());
     };
     let (our_region, our_account) = (&cx.settings.region, &cx.world.account()?.id);

@@ -10,13 +10,15 @@ use ipnet::IpNet;
 use super::access;
 use super::mount_targets::Coverage;
 use super::zones::Zone;
-use crate::context::{Context, eks_cluster};
+use crate::context::Context;
 use crate::file_system::Target;
 use crate::observed::{Node, Peer, Rule, SecurityGroup, Vpc};
 use crate::part::{Gate, NEW_GROUP, Part};
 use crate::problem::GROUP_IN_USE;
 use crate::words::{list, list_all};
-use crate::{AwsStep, Observed, Problem, Reason, Resource, Step, WarningReason, names, tags};
+use crate::{
+    AwsStep, Observed, Problem, Reason, Resource, Step, WarningReason, cluster, names, tags,
+};
 
 #[derive(Default)]
 pub struct Groups {
@@ -167,7 +169,7 @@ fn wanted_rules(cx: &Context<'_>, vpc: &Vpc) -> Result<BTreeSet<Rule>, Problem> 
     }
     if allow.cluster_security_group() {
         let message = "EKS reports no cluster security group. Remove network.allow.clusterSecurityGroup, and name a group in network.allow.securityGroupIds.";
-        let id = eks_cluster(cx.world, cx.settings)?.security_group_id;
+        let id = cluster::eks(cx.world, cx.settings)?.security_group_id;
         peers.push(Peer::Group(id.ok_or_else(|| {
             Problem::stalled(Reason::SecurityGroupNotFound, message.to_owned())
         })?));

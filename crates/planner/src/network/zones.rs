@@ -6,11 +6,11 @@ use std::net::IpAddr;
 
 use efs_operator_crd::{IpAddressType, SubnetSelector};
 
-use crate::Reason;
-use crate::context::{Context, eks_cluster};
+use crate::context::Context;
 use crate::observed::{Compute, MountTarget, Node, Subnet, SubnetLocation};
 use crate::part::Part;
 use crate::words::list;
+use crate::{Reason, cluster};
 
 #[derive(Default)]
 pub struct Zone<'a> {
@@ -97,7 +97,7 @@ pub fn cluster_is_ipv6(cx: &Context<'_>, zones: &[Zone<'_>]) -> bool {
         .any(|node| node.addresses.first().is_some_and(IpAddr::is_ipv6));
     by_nodes
         || (cx.settings.vpc_id.is_none()
-            && eks_cluster(cx.world, cx.settings).is_ok_and(|cluster| cluster.ipv6))
+            && cluster::eks(cx.world, cx.settings).is_ok_and(|cluster| cluster.ipv6))
 }
 
 impl<'a> Zone<'a> {

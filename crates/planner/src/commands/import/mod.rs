@@ -192,7 +192,8 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(crate::seeded())]
+
         #[test]
         fn any_name_tag_gives_a_valid_name(tag in "[a-zA-Z0-9 _.é-]{0,120}") {
             let name = named(&tag);

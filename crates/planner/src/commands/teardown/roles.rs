@@ -6,7 +6,7 @@ use super::{Removal, Teardown};
 use crate::observed::Role;
 use crate::permissions::bootstrap::POLICY_NAME;
 use crate::words::list;
-use crate::{AwsStep, Observed, Settings, World, iam_document, names};
+use crate::{Arn, AwsStep, Observed, Settings, World, iam_document, names};
 
 pub fn remove(world: &World<'_>, settings: &Settings, plan: &mut Teardown) -> Observed<()> {
     let (cluster, region) = (&settings.cluster_name, &settings.region);
@@ -36,7 +36,9 @@ fn trusted_providers(role: &Role) -> Vec<String> {
     for statement in iam_document::statements(&role.trust_policy).unwrap_or_default() {
         let meaning = iam_document::meaning(&statement, None);
         let federated = iam_document::values(&meaning, &["principal", "federated"]);
-        let is_provider = |arn: &&str| arn.contains(":oidc-provider/");
+        let is_provider = |arn: &&str| {
+            Arn::parse_iam(arn).is_some_and(|arn| arn.id_of("oidc-provider").is_some())
+        };
         providers.extend(federated.filter(is_provider).map(str::to_owned));
     }
     providers
