@@ -246,7 +246,6 @@ impl Aws {
             )),
             R::InlinePolicies { .. } => Fact::InlinePolicies(Arc::default()),
             R::Association { .. } => Fact::Association(Arc::new(self.association.clone())),
-            #[allow(unreachable_patterns)]
             other => panic!("the controller has no business reading {other:?}"),
         }
     }

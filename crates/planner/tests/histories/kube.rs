@@ -45,6 +45,36 @@ fn create<K: Ord, T>(objects: &mut BTreeMap<K, T>, key: K, object: T) -> Result<
     Ok(())
 }
 
+trait Versioned {
+    fn version(&mut self) -> &mut Version;
+}
+
+macro_rules! versioned {
+    ($($Object:ty),*) => {$(
+        impl Versioned for $Object {
+            fn version(&mut self) -> &mut Version {
+                &mut self.version
+            }
+        }
+    )*};
+}
+
+versioned!(Class, Volume, Claim, ServiceAccount);
+
+/// Checks the precondition, and moves the object to a new version.
+fn edit<'a, T: Versioned>(
+    object: Option<&'a mut T>,
+    planned_on: &Version,
+    new: Version,
+) -> Result<&'a mut T, Fault> {
+    let object = object.ok_or_else(conflict)?;
+    if object.version() != planned_on {
+        return Err(conflict());
+    }
+    object.version().resource_version = new.resource_version;
+    Ok(object)
+}
+
 impl Kube {
     /// For a new object.
     pub fn version(&mut self) -> Version {
@@ -155,7 +185,6 @@ impl Kube {
             R::CsiDriver {} => Fact::CsiDriver(Arc::new(true)),
             R::ServiceAccount { .. } => Fact::ServiceAccount(Arc::new(Some(self.account.clone()))),
             R::DriverPods { .. } => Fact::DriverPods(Arc::new(self.driver_pods.clone())),
-            #[allow(unreachable_patterns)]
             other => panic!("the controller has no business reading {other:?}"),
         }
     }
@@ -167,13 +196,6 @@ impl Kube {
     pub fn apply(&mut self, step: KubeStep) -> Result<(), Fault> {
         use KubeStep as S;
         let new = self.version();
-        // Checks the precondition, and moves the object to a new version.
-        let edit = |actual: Option<&mut Version>, planned_on: &Version| {
-            actual
-                .filter(|actual| *actual == planned_on)
-                .map(|actual| actual.resource_version = new.resource_version.clone())
-                .ok_or_else(conflict)
-        };
         match step {
             S::AddFinalizer { storage, .. } => {
                 self.storage_mut(&storage).metadata.finalizers = Some(vec![names::FINALIZER.into()])
@@ -188,13 +210,7 @@ impl Kube {
                 },
             )?,
             S::UpdateClass { mut class } => {
-                edit(
-                    self.classes
-                        .get_mut(&class.name)
-                        .map(|actual| &mut actual.version),
-                    &class.version,
-                )?;
-                let actual = self.classes.get_mut(&class.name).unwrap();
+                let actual = edit(self.classes.get_mut(&class.name), &class.version, new)?;
                 assert_eq!(
                     (&class.parameters, class.reclaim_policy),
                     (&actual.parameters, actual.reclaim_policy),
@@ -204,12 +220,7 @@ impl Kube {
                 *actual = class;
             }
             S::DeleteClass { name, version } => {
-                edit(
-                    self.classes
-                        .get_mut(&name)
-                        .map(|actual| &mut actual.version),
-                    &version,
-                )?;
+                edit(self.classes.get_mut(&name), &version, new)?;
                 self.classes.remove(&name);
             }
             S::DemoteClass {
@@ -222,28 +233,14 @@ impl Kube {
                 version,
                 annotations,
             } => {
-                edit(
-                    self.classes
-                        .get_mut(&name)
-                        .map(|actual| &mut actual.version),
-                    &version,
-                )?;
-                annotate(
-                    &mut self.classes.get_mut(&name).unwrap().annotations,
-                    annotations,
-                );
+                let class = edit(self.classes.get_mut(&name), &version, new)?;
+                annotate(&mut class.annotations, annotations);
             }
             S::CreateVolume { volume } => {
                 create(&mut self.volumes, volume.name.clone(), stored(volume, new))?
             }
             S::UpdateVolume { volume, version } => {
-                edit(
-                    self.volumes
-                        .get_mut(&volume.name)
-                        .map(|actual| &mut actual.version),
-                    &version,
-                )?;
-                let actual = self.volumes.get_mut(&volume.name).unwrap();
+                let actual = edit(self.volumes.get_mut(&volume.name), &version, new)?;
                 *actual = Volume {
                     source: actual.source.clone(),
                     read_only: actual.read_only,
@@ -252,13 +249,7 @@ impl Kube {
                 };
             }
             S::DeleteVolume { name, version } => {
-                edit(
-                    self.volumes
-                        .get_mut(&name)
-                        .map(|actual| &mut actual.version),
-                    &version,
-                )?;
-                self.volumes.get_mut(&name).unwrap().deleting = true;
+                edit(self.volumes.get_mut(&name), &version, new)?.deleting = true;
             }
             S::CreateClaim {
                 namespace,
@@ -287,11 +278,7 @@ impl Kube {
                 storage,
             } => {
                 let key = (namespace, name);
-                edit(
-                    self.claims.get_mut(&key).map(|actual| &mut actual.version),
-                    &version,
-                )?;
-                self.claims.get_mut(&key).unwrap().storage = Some(storage);
+                edit(self.claims.get_mut(&key), &version, new)?.storage = Some(storage);
             }
             S::DeleteClaim {
                 namespace,
@@ -299,19 +286,15 @@ impl Kube {
                 version,
             } => {
                 let key = (namespace, name);
-                edit(
-                    self.claims.get_mut(&key).map(|actual| &mut actual.version),
-                    &version,
-                )?;
-                self.claims.get_mut(&key).unwrap().deleting = true;
+                edit(self.claims.get_mut(&key), &version, new)?.deleting = true;
             }
             S::AnnotateServiceAccount {
                 version,
                 annotations,
                 ..
             } => {
-                edit(Some(&mut self.account.version), &version)?;
-                annotate(&mut self.account.annotations, annotations);
+                let account = edit(Some(&mut self.account), &version, new)?;
+                annotate(&mut account.annotations, annotations);
             }
             S::EvictPod { uid, .. } => self.driver_pods.retain(|pod| pod.uid != uid),
         }

@@ -2,7 +2,7 @@
 
 use efs_operator_crd::{DeletionPolicy, EfsStorage, PerformanceMode};
 use efs_operator_planner::observed::PodCredentials;
-use efs_operator_planner::{DriverIdentity, FaultKind};
+use efs_operator_planner::{DriverIdentity, FaultKind, names};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use crate::clock::{ready_object, standing, wait};
@@ -59,6 +59,22 @@ fn a_status_that_names_a_deleted_predecessor_leaks_nothing() {
     delete(&mut simulation);
     simulation.settle();
     assert!(simulation.now.aws.file_systems.keys().eq([BORROWED]));
+}
+
+#[test]
+fn our_role_goes_even_if_the_driver_has_since_been_given_another() {
+    const FOREIGN: &str = "arn:aws:iam::111122223333:role/foreign";
+    let mut simulation = ready_object();
+    let annotations = [(names::ROLE_ANNOTATION.to_owned(), FOREIGN.to_owned())];
+    simulation.now.kube.account.annotations = annotations.into();
+    simulation.settle();
+    assert!(simulation.now.aws.role.is_some());
+
+    delete(&mut simulation);
+    simulation.settle();
+    assert!(simulation.now.aws.role.is_none());
+    let annotations = &simulation.now.kube.account.annotations;
+    assert_eq!(annotations[names::ROLE_ANNOTATION], FOREIGN);
 }
 
 #[test]
