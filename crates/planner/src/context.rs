@@ -3,7 +3,7 @@
 use efs_operator_crd::{EfsStorage, EfsStorageSpec, EfsStorageStatus};
 use jiff::Timestamp;
 
-use crate::observed::{Tags, Version};
+use crate::observed::{Tags, Version, has_finalizer};
 use crate::{Input, Problem, Settings, World, cluster, names};
 
 pub struct Context<'a> {
@@ -45,19 +45,14 @@ impl<'a> Context<'a> {
     }
 
     pub fn has_finalizer(&self) -> bool {
-        self.storage
-            .metadata
-            .finalizers
-            .iter()
-            .flatten()
-            .any(|name| name == names::FINALIZER)
+        has_finalizer(self.storage)
     }
 
     pub fn has_classes(&self) -> bool {
         !self.spec.storage_classes(self.name).is_empty()
     }
 
-    pub fn has_claims(&self) -> bool {
+    fn has_claims(&self) -> bool {
         self.spec
             .volumes
             .iter()

@@ -33,6 +33,7 @@ mod tags;
 mod timing;
 mod trust;
 mod volumes;
+mod warnings;
 pub mod words;
 
 pub use arn::Arn;

@@ -3,7 +3,7 @@
 use sha2::{Digest, Sha256};
 
 use crate::Arn;
-use crate::observed::Tags;
+use crate::observed::{Account, Tags};
 
 /// Begins every tag, label and annotation of the operator.
 pub const PREFIX: &str = "efs-operator.io/";
@@ -75,6 +75,10 @@ pub fn persistent_volume(storage: &str, namespace: &str, claim: &str) -> String 
     unique_name("efs", &[storage, namespace, claim], 63)
 }
 
+pub fn role_arn(Account { id, partition }: &Account, path: &str, name: &str) -> String {
+    format!("arn:{partition}:iam::{id}:role{path}{name}")
+}
+
 pub fn driver_policy_arn(partition: &str) -> String {
     format!("arn:{partition}:iam::aws:policy/service-role/AmazonEFSCSIDriverPolicy")
 }
@@ -118,6 +122,14 @@ fn unique_name(prefix: &str, parts: &[&str], limit: usize) -> String {
         .take(limit - digest.len() - 1)
         .collect();
     format!("{readable}-{digest}")
+}
+
+/// Whether `text` is an EFS id such as `fs-0123abcd`.
+pub(crate) fn is_id(prefix: &str, text: &str) -> bool {
+    text.strip_prefix(prefix).is_some_and(|digits| {
+        (8..=40).contains(&digits.len())
+            && (digits.bytes()).all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'))
+    })
 }
 
 /// Whether text from outside can stand for a Kubernetes object's name in a URL or a selector.

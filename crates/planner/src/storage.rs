@@ -1,15 +1,15 @@
 //! One object's whole plan: its parts in order, and the status that sums them up.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use efs_operator_crd::{EfsStorageStatus, Warning};
+use efs_operator_crd::EfsStorageStatus;
 
 use crate::conditions::Conditions;
 use crate::context::Context;
 use crate::part::{Part, assemble};
 use crate::{
-    AwsStep, Input, KubeStep, Plan, Problem, Reason, Source, Step, StorageOutcome, Urgency,
-    WarningReason, World, classes, deletion, driver, file_system, network, tags, volumes,
+    AwsStep, Input, KubeStep, Plan, Problem, Reason, Source, Step, StorageOutcome, Urgency, World,
+    classes, deletion, driver, file_system, network, tags, volumes, warnings,
 };
 
 /// Plans one object, whether it is being made, kept or deleted.
@@ -47,7 +47,7 @@ pub fn plan(input: &Input<'_>, source: &dyn Source) -> Plan<StorageOutcome> {
     let problems = parts.iter().flat_map(|part| &part.problems);
     let stalls = problems.filter(|problem| problem.urgency == Urgency::Stalled);
     outcome.obstacles = stalls.cloned().collect();
-    outcome.status.warnings = warnings(&cx, &parts);
+    outcome.status.warnings = warnings::gather(&parts, &cx.previous.warnings);
     conditions.write(&mut outcome.status);
     assemble(&world, parts, outcome)
 }
@@ -90,23 +90,7 @@ fn converge<'a>(
             outcome.size_bytes = target.exists.then_some(target.file_system.size_bytes);
             outcome.access_points = target.access_points(cx).ok().map(|all| all.len());
         }
-        None => {
-            let flips = file_system.problems.iter().any(|problem| problem.flips);
-            for part in [&mut network, &mut classes, &mut volumes] {
-                part.problems
-                    .push(Problem::blocked("the file system").flipping(flips));
-            }
-            if let Some(cause) = Problem::most_telling(&file_system.problems).filter(|_| !flips) {
-                let missing = [
-                    (&mut classes, classes::missing(cx)),
-                    (&mut volumes, volumes::missing(cx)),
-                ];
-                for (part, what) in missing {
-                    part.problems
-                        .extend(what.map(|what| cause.leaving_missing(&what)));
-                }
-            }
-        }
+        None => await_file_system(cx, &file_system, [&mut network, &mut classes, &mut volumes]),
     }
 
     let mut parts = vec![file_system, network, driver, classes, volumes];
@@ -125,17 +109,38 @@ fn converge<'a>(
             None,
         );
     }
-    let grew = |now: &[String], before: &[String]| now.iter().any(|item| !before.contains(item));
     // Until then nothing is due but the finalizer, whose patch a new status would put out of date.
-    outcome.write_status_first = cx.has_finalizer()
-        && (grew(&status.managed_tag_keys, &cx.previous.managed_tag_keys)
-            || grew(
-                &status.managed_security_group_ids,
-                &cx.previous.managed_security_group_ids,
-            ));
+    outcome.write_status_first = cx.has_finalizer() && records_more(status, cx.previous);
 
     conditions.add_parts(&parts, status);
     parts
+}
+
+fn await_file_system(
+    cx: &Context<'_>,
+    file_system: &Part<'_>,
+    [network, classes, volumes]: [&mut Part<'_>; 3],
+) {
+    let flips = file_system.problems.iter().any(|problem| problem.flips);
+    let blocked = Problem::blocked("the file system").flipping(flips);
+    for part in [network, &mut *classes, &mut *volumes] {
+        part.problems.push(blocked.clone());
+    }
+    if let Some(cause) = Problem::most_telling(&file_system.problems).filter(|_| !flips) {
+        let explain = |what: String| cause.leaving_missing(&what);
+        classes.problems.extend(classes::missing(cx).map(explain));
+        volumes.problems.extend(volumes::missing(cx).map(explain));
+    }
+}
+
+/// Whether a tag or a group has joined the record of what must be removed again.
+fn records_more(now: &EfsStorageStatus, before: &EfsStorageStatus) -> bool {
+    let grew = |now: &[String], before: &[String]| now.iter().any(|item| !before.contains(item));
+    grew(&now.managed_tag_keys, &before.managed_tag_keys)
+        || grew(
+            &now.managed_security_group_ids,
+            &before.managed_security_group_ids,
+        )
 }
 
 /// A key stays on record until it is known to be off every resource. One that is still being made,
@@ -155,53 +160,4 @@ fn record_tag_keys(cx: &Context<'_>, parts: &[Part<'_>], status: &mut EfsStorage
         keys.extend(cx.previous.managed_tag_keys.iter().cloned());
     }
     status.managed_tag_keys = keys.into_iter().collect();
-}
-
-/// One warning for each reason. What could not be looked at keeps its old warnings.
-fn warnings(cx: &Context<'_>, parts: &[Part<'_>]) -> Vec<Warning> {
-    let unavailable: &str = WarningReason::AwsUnavailable.into();
-    let mut found: Vec<Warning> = parts
-        .iter()
-        .flat_map(|part| part.warnings.iter().cloned())
-        .collect();
-    // These leave a ready object ready, yet can last for hours.
-    for (reason, warning) in [
-        (Reason::AwsUnavailable, WarningReason::AwsUnavailable),
-        (
-            Reason::ThroughputCoolingDown,
-            WarningReason::ThroughputCoolingDown,
-        ),
-    ] {
-        let mut problems = parts.iter().flat_map(|part| &part.problems);
-        let problem = problems.find(|problem| problem.reason == reason && !problem.flips);
-        found.extend(problem.map(|problem| Warning {
-            reason: <&str>::from(warning).to_owned(),
-            message: problem.message.clone(),
-        }));
-    }
-    if parts.iter().any(|part| part.cut_short) {
-        let is_unchecked = |old: &&Warning| {
-            old.reason != unavailable && found.iter().all(|new| new.reason != old.reason)
-        };
-        let kept: Vec<Warning> = cx
-            .previous
-            .warnings
-            .iter()
-            .filter(is_unchecked)
-            .cloned()
-            .collect();
-        found.extend(kept);
-    }
-    let reasons: BTreeSet<&String> = found.iter().map(|warning| &warning.reason).collect();
-    let merge = |reason: &String| {
-        let messages = found
-            .iter()
-            .filter(|warning| warning.reason == *reason)
-            .map(|warning| warning.message.as_str());
-        Warning {
-            reason: reason.clone(),
-            message: crate::words::sentences(messages),
-        }
-    };
-    reasons.into_iter().map(merge).collect()
 }

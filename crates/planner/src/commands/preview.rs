@@ -7,7 +7,7 @@ use efs_operator_crd::{EfsStorage, EfsStorageSpec, Warning};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::observed::{FileSystem, StorageSummary};
+use crate::observed::{FileSystem, StorageSummary, has_finalizer};
 use crate::{
     DriverInput, DriverReport, Fact, Fault, Input, Observed, PlannedStep, Read, Settings, Source,
     World, names, plan, plan_driver,
@@ -78,8 +78,8 @@ impl Applied {
                 ..live.clone()
             },
         };
-        let finalizers = storage.metadata.finalizers.get_or_insert_default();
-        if !finalizers.iter().any(|name| name == names::FINALIZER) {
+        if !has_finalizer(&storage) {
+            let finalizers = storage.metadata.finalizers.get_or_insert_default();
             finalizers.push(names::FINALIZER.to_owned());
         }
         Self { storage, change }

@@ -1,6 +1,7 @@
 //! Deleting an object. Each stage starts only when those before it are seen to be done.
 
 mod aws;
+mod group;
 mod users;
 
 use efs_operator_crd::DeletionPolicy;

@@ -3,11 +3,12 @@
 use efs_operator_crd::GidRange;
 
 use super::report::{Checked, doubt};
-use super::{Cause, Exam, Findings, Report, User, driver, file_system, has_option, is_id};
+use super::{Cause, Exam, Findings, Report, User, driver, file_system};
 use crate::classes::advice::{
     LONGEST_PATH, PV_NAME_LENGTH, UUID_LENGTH, WIDEST_GID_SPAN, gid_usage, is_nearly_full,
 };
-use crate::classes::meaning::effective_parameters;
+use crate::classes::meaning::{effective_parameters, has_option};
+use crate::names::is_id;
 use crate::observed::{Class, Tags};
 use crate::words::quoted;
 

@@ -65,11 +65,13 @@ fn check_state(exam: &Exam<'_>, found: &mut Findings, id: &str, users: &[User]) 
         }
         None => {
             network::require_cluster(exam)?;
-            found.fault(
-            Cause::FileSystemNotFound,
-            format!("{id}, named by {named_by}, does not exist in this account in {region}."),
-            format!("Name one that `aws efs describe-file-systems --region {}` lists, or restore it from a backup.", quoted(region)),
-        )
+            let message =
+                format!("{id}, named by {named_by}, does not exist in this account in {region}.");
+            let cure = format!(
+                "Name one that `aws efs describe-file-systems --region {}` lists, or restore it from a backup.",
+                quoted(region)
+            );
+            found.fault(Cause::FileSystemNotFound, message, cure);
         }
         Some(it) if !it.state.is_usable() => found.fault(
             Cause::FileSystemUnavailable,

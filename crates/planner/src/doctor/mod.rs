@@ -1,6 +1,5 @@
 //! Walks the path from a claim to its files, for every EFS class and volume, ours or not.
 
-mod acls;
 mod classes;
 mod driver;
 mod failures;
@@ -20,7 +19,7 @@ use std::collections::BTreeMap;
 pub use failures::{Explanation, explain};
 use report::Findings;
 pub use report::{Cause, Check, Finding, Report, Verdict};
-pub use symptoms::{Symptom, recognise};
+use symptoms::{Symptom, recognise};
 
 use crate::observed::{Class, DriverVolume};
 use crate::{Settings, World, names};
@@ -95,16 +94,4 @@ pub fn examine(world: &World<'_>, settings: &Settings, name: Option<&str>) -> Re
         failures::check_events(exam, found, &classes, &volumes)
     });
     report
-}
-
-fn has_option(mount_options: &[String], name: &str) -> bool {
-    (mount_options.iter()).any(|option| option.eq_ignore_ascii_case(name))
-}
-
-/// Whether `text` is an EFS id such as `fs-0123abcd`.
-fn is_id(prefix: &str, text: &str) -> bool {
-    text.strip_prefix(prefix).is_some_and(|digits| {
-        (8..=40).contains(&digits.len())
-            && (digits.bytes()).all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'))
-    })
 }

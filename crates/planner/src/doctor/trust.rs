@@ -55,7 +55,7 @@ pub fn check_provider(exam: &Exam<'_>, found: &mut Findings, role_arn: &str) -> 
             "IAM has no OIDC provider for the cluster's issuer, so no pod can assume a role.",
             format!("`aws iam create-open-id-connect-provider --url {} --client-id-list {STS_AUDIENCE}`", quoted(&issuer)),
         ),
-        Some(provider) if !provider.audiences.iter().any(|it| it == STS_AUDIENCE) => found.fault(
+        Some(provider) if !provider.has_sts_audience() => found.fault(
             Cause::OidcAudienceMissing,
             format!("The OIDC provider lacks the audience {STS_AUDIENCE}."),
             add_audience(&arn),

@@ -1,6 +1,8 @@
 //! A volume's handle and attributes, which the driver checks only when a pod mounts it.
 
-use super::{Cause, Report, User, has_option, is_id};
+use super::{Cause, Report, User};
+use crate::classes::meaning::has_option;
+use crate::names::is_id;
 use crate::observed::DriverVolume;
 
 const ATTRIBUTES: [&str; 5] = [

@@ -108,16 +108,7 @@ pub fn plan(
         .filter(|_| !(annotation_is_ours || (wants_association && own_association.is_some())));
     let (role_arn, role_gate) = match (foreign_role, &settings.driver_role_arn) {
         (Some(arn), _) | (None, Some(arn)) => (arn.clone(), None),
-        (None, None) => {
-            let pods =
-                world.driver_pods(&settings.driver_namespace, &settings.driver_service_account)?;
-            let is_switching = pods.iter().any(|pod| match pod.credentials {
-                PodCredentials::Irsa { .. } => wants_association,
-                PodCredentials::PodIdentity => !wants_association,
-                PodCredentials::None => false,
-            });
-            role::plan(world, settings, part, is_switching)?
-        }
+        (None, None) => role::plan(world, settings, part, is_switching(world, settings)?)?,
     };
 
     let steps_before = part.steps.len();
@@ -131,20 +122,7 @@ pub fn plan(
         }
         PodCredentials::PodIdentity
     } else {
-        let is_annotated = bindings.annotated_role() == Some(&role_arn);
-        if let Some(account) = bindings.account.as_ref().filter(|_| !is_annotated) {
-            part.adjust(
-                annotate(settings, account, role_annotations(Some(&role_arn))),
-                role_gate,
-            );
-        }
-        if let Some(association) = own_association {
-            part.adjust(
-                dissociate(settings, association),
-                role_gate
-                    .or((!is_annotated && bindings.account.is_some()).then_some("the annotation")),
-            );
-        }
+        bind_by_annotation(settings, part, &bindings, &role_arn, role_gate);
         PodCredentials::Irsa {
             role_arn: role_arn.clone(),
         }
@@ -156,6 +134,38 @@ pub fn plan(
         credentials: Some(credentials),
         gate,
     })
+}
+
+/// Whether a pod still has the kind of identity that the flags do not ask for.
+fn is_switching(world: &World<'_>, settings: &Settings) -> Observed<bool> {
+    let pods = world.driver_pods(&settings.driver_namespace, &settings.driver_service_account)?;
+    Ok(pods.iter().any(|pod| match pod.credentials {
+        PodCredentials::Irsa { .. } => settings.driver_identity != DriverIdentity::Irsa,
+        PodCredentials::PodIdentity => settings.driver_identity != DriverIdentity::PodIdentity,
+        PodCredentials::None => false,
+    }))
+}
+
+/// Our association would override the annotation, so it goes once that is in place.
+fn bind_by_annotation(
+    settings: &Settings,
+    part: &mut Part<'_>,
+    bindings: &Bindings,
+    role_arn: &str,
+    gate: Gate<'_>,
+) {
+    let is_annotated = bindings.annotated_role().is_some_and(|it| it == role_arn);
+    let unannotated = bindings.account.as_ref().filter(|_| !is_annotated);
+    if let Some(account) = unannotated {
+        part.adjust(
+            annotate(settings, account, role_annotations(Some(role_arn))),
+            gate,
+        );
+    }
+    if let Some(association) = bindings.own_association(settings) {
+        let gate = gate.or(unannotated.map(|_| "the annotation"));
+        part.adjust(dissociate(settings, association), gate);
+    }
 }
 
 /// Tells whether the right association exists.

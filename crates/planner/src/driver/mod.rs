@@ -2,7 +2,9 @@
 
 pub mod identity;
 mod pods;
+mod provider;
 mod release;
+mod restart;
 mod role;
 
 use efs_operator_crd::EfsStorageStatus;

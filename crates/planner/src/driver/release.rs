@@ -25,6 +25,7 @@ pub fn release(cx: &Context<'_>, part: &mut Part<'_>) -> Observed<()> {
     {
         return Ok(());
     }
+    // Even if the driver has someone else's role now, it may have had ours before.
     if settings.manages_role() && !remove_role(cx, part)? {
         return Ok(());
     }

@@ -1,8 +1,8 @@
-//! The driver's IAM role, and the OIDC provider that it trusts.
+//! The driver's IAM role.
 
 use serde_json::Value;
 
-use crate::names::STS_AUDIENCE;
+use super::provider;
 use crate::observed::{Account, Role};
 use crate::part::{Gate, Part};
 use crate::{
@@ -40,37 +40,13 @@ pub fn plan(
     };
 
     let Some(role) = &*role? else {
-        let Settings {
-            role_path: path,
-            permissions_boundary,
-            ..
-        } = settings.clone();
-        let arn = format!(
-            "arn:{}:iam::{}:role{path}{name}",
-            account.partition, account.id
-        );
-        let trust_policy = iam_document::document(vec![trust]);
-        part.require(
-            AwsStep::CreateRole {
-                name,
-                path,
-                trust_policy,
-                permissions_boundary,
-                tags: tags::for_cluster(settings),
-            },
-            provider_gate,
-        );
+        let arn = names::role_arn(&account, &settings.role_path, &name);
+        part.require(creation(settings, name, trust), provider_gate);
         part.require(attach, Some("the role"));
         return Ok((arn, Some("the role")));
     };
     if !names::belongs_to_cluster(&role.tags, &settings.cluster_name) {
-        let message = format!(
-            "The IAM role {name} has the operator's name but not its tag. Tag it {}={}, or pass --driver-role-arn {}.",
-            names::CLUSTER_TAG,
-            settings.cluster_name,
-            role.arn
-        );
-        return Err(Problem::stalled(Reason::RoleConflict, message));
+        return Err(conflict(settings, &name, role));
     }
     let is_trusting = is_among(&trust, role);
     let mut statements = vec![trust];
@@ -99,6 +75,26 @@ pub fn plan(
         role.arn.clone(),
         provider_gate.or((!is_trusting || !is_permitted).then_some("the role")),
     ))
+}
+
+fn creation(settings: &Settings, name: String, trust: Value) -> AwsStep {
+    AwsStep::CreateRole {
+        name,
+        path: settings.role_path.clone(),
+        trust_policy: iam_document::document(vec![trust]),
+        permissions_boundary: settings.permissions_boundary.clone(),
+        tags: tags::for_cluster(settings),
+    }
+}
+
+fn conflict(settings: &Settings, name: &str, role: &Role) -> Problem {
+    let message = format!(
+        "The IAM role {name} has the operator's name but not its tag. Tag it {}={}, or pass --driver-role-arn {}.",
+        names::CLUSTER_TAG,
+        settings.cluster_name,
+        role.arn
+    );
+    Problem::stalled(Reason::RoleConflict, message)
 }
 
 fn is_among(statement: &Value, role: &Role) -> bool {
@@ -176,47 +172,6 @@ fn irsa_trust(
         &settings.driver_namespace,
         &settings.driver_service_account,
     );
-    let is_usable = plan_provider(world, settings, part, issuer, arn)?;
+    let is_usable = provider::plan(world, settings, part, issuer, arn)?;
     Ok((trust, (!is_usable).then_some("the OIDC provider")))
-}
-
-/// Every IRSA role of the cluster depends on the provider, so it is never deleted.
-fn plan_provider(
-    world: &World<'_>,
-    settings: &Settings,
-    part: &mut Part<'_>,
-    issuer: String,
-    arn: String,
-) -> Result<bool, Problem> {
-    let Some(provider) = &*world.oidc_provider(&arn)? else {
-        part.require(
-            AwsStep::CreateOidcProvider {
-                issuer,
-                tags: tags::for_cluster(settings),
-            },
-            None,
-        );
-        return Ok(false);
-    };
-    let ours = names::belongs_to_cluster(&provider.tags, &settings.cluster_name);
-    let has_audience = provider
-        .audiences
-        .iter()
-        .any(|audience| audience == STS_AUDIENCE);
-    if ours {
-        tags::converge(
-            part,
-            Resource::OidcProvider { arn: arn.clone() },
-            &provider.tags,
-            tags::for_cluster(settings),
-            &[],
-            None,
-        );
-    }
-    match (has_audience, ours) {
-        (true, _) => {}
-        (false, true) => drop(part.require(AwsStep::AddOidcAudience { provider_arn: arn }, None)),
-        (false, false) => part.stall(Reason::OidcProviderUnusable, trust::missing_audience(&arn)),
-    }
-    Ok(has_audience)
 }

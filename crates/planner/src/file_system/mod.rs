@@ -1,5 +1,7 @@
 //! The file system: finding it, creating it, and keeping its settings.
 
+mod borrowed;
+mod frozen;
 mod locate;
 mod policy;
 mod replication;
@@ -8,10 +10,10 @@ mod settings;
 use std::sync::Arc;
 
 use efs_operator_crd::EfsStorageStatus;
+pub use frozen::check_frozen;
 pub use locate::find_for_deletion;
 pub use policy::wanted_statements;
 pub use replication::{end as end_replication, record_to_carry_on};
-pub use settings::check_frozen;
 
 use crate::context::Context;
 use crate::observed::{AccessPoint, FileSystem, MountTarget, State};
@@ -95,7 +97,7 @@ pub fn plan(
         if target.ours {
             settings::converge(cx, part, &target)
         } else {
-            settings::warn_not_owned(cx, part, &target)
+            borrowed::warn(cx, part, &target)
         }
     });
     if target.ours {

@@ -4,6 +4,7 @@ use efs_operator_crd::Policy;
 use serde_json::{Value, json};
 
 use super::Target;
+use crate::classes::meaning::has_option;
 use crate::context::Context;
 use crate::iam_document;
 use crate::iam_request::Request;
@@ -76,12 +77,8 @@ pub fn change(cx: &Context<'_>, target: &Target) -> Observed<Option<AwsStep>> {
 /// Pods mount anonymously unless their class has the option `iam`.
 pub fn check_mounts(cx: &Context<'_>, part: &mut Part<'_>, target: &Target) -> Result<(), Problem> {
     let classes = cx.spec.storage_classes(cx.name);
-    let anonymous_classes = classes.iter().filter(|class| {
-        !class
-            .mount_options
-            .iter()
-            .any(|option| option.eq_ignore_ascii_case("iam"))
-    });
+    let anonymous_classes =
+        (classes.iter()).filter(|class| !has_option(&class.mount_options, "iam"));
     let claimed_volumes = cx
         .spec
         .volumes

@@ -1,13 +1,12 @@
 //! The file system's settings, held against the spec.
 
-use efs_operator_crd::{DeletionPolicy, FileSystemSpec, ThroughputMode};
+use efs_operator_crd::{FileSystemSpec, ThroughputMode};
 
 use super::{Target, policy};
 use crate::context::Context;
 use crate::observed::{LifecycleRules, ThroughputSetting};
 use crate::part::Part;
-use crate::words::list_all;
-use crate::{AwsStep, Observed, Problem, Reason, Resource, WarningReason, tags};
+use crate::{AwsStep, Observed, Problem, Resource, tags};
 
 pub fn throughput(spec: &FileSystemSpec) -> ThroughputSetting {
     let mode = spec.throughput_mode();
@@ -75,7 +74,7 @@ pub fn converge(cx: &Context<'_>, part: &mut Part<'_>, target: &Target) -> Resul
     Ok(())
 }
 
-fn lifecycle_change(cx: &Context<'_>, target: &Target) -> Observed<Option<AwsStep>> {
+pub fn lifecycle_change(cx: &Context<'_>, target: &Target) -> Observed<Option<AwsStep>> {
     let rules = lifecycle(&cx.spec.file_system);
     let differs = *target.read(|id| cx.world.lifecycle(id))? != rules;
     Ok(differs.then(|| AwsStep::SetLifecycle {
@@ -84,162 +83,11 @@ fn lifecycle_change(cx: &Context<'_>, target: &Target) -> Observed<Option<AwsSte
     }))
 }
 
-fn backup_change(cx: &Context<'_>, target: &Target) -> Observed<Option<AwsStep>> {
+pub fn backup_change(cx: &Context<'_>, target: &Target) -> Observed<Option<AwsStep>> {
     let enabled = cx.spec.file_system.backup();
     let differs = target.exists && *cx.world.backup(target.id())? != enabled;
     Ok(differs.then(|| AwsStep::SetBackup {
         file_system_id: target.id().to_owned(),
         enabled,
     }))
-}
-
-/// Defaults ask nothing of a borrowed file system. What is written, and is not so, is reported.
-pub fn warn_not_owned(
-    cx: &Context<'_>,
-    part: &mut Part<'_>,
-    target: &Target,
-) -> Result<(), Problem> {
-    let (spec, actual) = (&cx.spec.file_system, &target.file_system);
-    let replicates_to = |region: &str| {
-        Observed::Ok(
-            cx.world
-                .replication(target.id())?
-                .as_ref()
-                .as_ref()
-                .is_some_and(|found| found.region == region),
-        )
-    };
-    let asks_more = [
-        (
-            "fileSystem.throughput",
-            spec.throughput != Default::default() && throughput(spec) != actual.throughput,
-        ),
-        (
-            "fileSystem.lifecycle",
-            spec.lifecycle != Default::default() && lifecycle_change(cx, target)?.is_some(),
-        ),
-        (
-            "fileSystem.backup",
-            spec.backup.is_some() && backup_change(cx, target)?.is_some(),
-        ),
-        (
-            "fileSystem.policy",
-            spec.policy != Default::default() && policy::change(cx, target)?.is_some(),
-        ),
-        (
-            "fileSystem.replication",
-            spec.replication
-                .as_ref()
-                .map(|wanted| replicates_to(&wanted.region))
-                .transpose()?
-                == Some(false),
-        ),
-        ("network.allow", cx.spec.network.allow != Default::default()),
-        (
-            "tags",
-            cx.spec
-                .tags
-                .iter()
-                .any(|(key, value)| actual.tags.get(key) != Some(value)),
-        ),
-        (
-            "deletionPolicy",
-            cx.spec.deletion_policy() == DeletionPolicy::Delete,
-        ),
-    ];
-    let frozen = frozen_differences(spec, target)
-        .into_iter()
-        .filter(|difference| difference.is_written)
-        .map(|difference| difference.field);
-    let fields: Vec<&str> = frozen
-        .chain(
-            asks_more
-                .into_iter()
-                .filter_map(|(field, asks)| asks.then_some(field)),
-        )
-        .collect();
-    if !fields.is_empty() {
-        let message = format!(
-            "{} is borrowed, so {} cannot change it. Remove that from the spec, or take it over with `efs-operator adopt {}`.",
-            target.id(),
-            list_all(fields),
-            cx.name
-        );
-        part.warn(WarningReason::NotOwned, message);
-    }
-    Ok(())
-}
-
-/// Stops before the id is recorded, for until then the API server lets these fields be corrected.
-pub fn check_frozen(cx: &Context<'_>, target: &Target) -> Result<(), Problem> {
-    let differences = frozen_differences(&cx.spec.file_system, target);
-    if !target.ours || differences.is_empty() {
-        return Ok(());
-    }
-    let actual = list_all(
-        differences
-            .iter()
-            .map(|difference| format!("{} {}", difference.field, difference.actual)),
-    );
-    let cure = match cx.previous.file_system_id {
-        None => "Write that in the spec, or give the object another name to get a new file system.",
-        Some(_) => {
-            "Delete the object with deletionPolicy: Retain, and apply it again with that in the spec."
-        }
-    };
-    Err(Problem::stalled(
-        Reason::FrozenFieldDiffers,
-        format!(
-            "{} has {actual}, which AWS cannot change. {cure}",
-            target.id()
-        ),
-    ))
-}
-
-struct Difference {
-    field: &'static str,
-    actual: String,
-    is_written: bool,
-}
-
-fn frozen_differences(spec: &FileSystemSpec, target: &Target) -> Vec<Difference> {
-    let actual = &target.file_system;
-    let or_unset = |value: &Option<String>| value.clone().unwrap_or_else(|| "unset".to_owned());
-    let mut differences = Vec::new();
-    if spec.performance_mode() != actual.performance_mode {
-        differences.push(Difference {
-            field: "fileSystem.performanceMode",
-            actual: format!("{:?}", actual.performance_mode),
-            is_written: spec.performance_mode.is_some(),
-        });
-    }
-    if spec.availability_zone != actual.zone {
-        differences.push(Difference {
-            field: "fileSystem.availabilityZone",
-            actual: or_unset(&actual.zone),
-            is_written: spec.availability_zone.is_some(),
-        });
-    }
-    if spec
-        .kms_key_id
-        .as_ref()
-        .is_some_and(|key| !may_be_same_key(key, actual.kms_key_arn.as_deref()))
-    {
-        differences.push(Difference {
-            field: "fileSystem.kmsKeyId",
-            actual: or_unset(&actual.kms_key_arn),
-            is_written: true,
-        });
-    }
-    differences
-}
-
-/// AWS reports a key's ARN. Only KMS knows where an alias points, and aliases move.
-fn may_be_same_key(written: &str, actual: Option<&str>) -> bool {
-    let is_alias = |key: &str| key.starts_with("alias/") || key.contains(":alias/");
-    actual.is_some_and(|actual| {
-        is_alias(written)
-            || is_alias(actual)
-            || written.rsplit('/').next() == actual.rsplit('/').next()
-    })
 }

@@ -1,24 +1,16 @@
 //! The security groups that mount targets should have: our own, or those that the spec names.
 
 use std::collections::BTreeSet;
-use std::net::IpAddr;
 use std::sync::Arc;
 
-use efs_operator_crd::EfsStorageStatus;
-use ipnet::IpNet;
-
-use super::access;
-use super::mount_targets::Coverage;
+use super::rules;
 use super::zones::Zone;
 use crate::context::Context;
 use crate::file_system::Target;
-use crate::observed::{Node, Peer, Rule, SecurityGroup, Vpc};
+use crate::observed::{Rule, SecurityGroup, Vpc};
 use crate::part::{Gate, NEW_GROUP, Part};
-use crate::problem::GROUP_IN_USE;
-use crate::words::{list, list_all};
-use crate::{
-    AwsStep, Observed, Problem, Reason, Resource, Step, WarningReason, cluster, names, tags,
-};
+use crate::words::list;
+use crate::{AwsStep, Observed, Problem, Reason, Resource, names, tags};
 
 #[derive(Default)]
 pub struct Groups {
@@ -82,23 +74,10 @@ pub fn plan(
         return Err(Problem::stalled(Reason::SecurityGroupConflict, message));
     }
 
-    let rules = wanted_rules(cx, vpc)?;
+    let rules = rules::wanted(cx, vpc)?;
     match &groups.own {
         None => {
-            let name = names::security_group(&cx.settings.cluster_name, cx.name);
-            let description = format!(
-                "NFS access to the EfsStorage {} of the cluster {}",
-                cx.name, cx.settings.cluster_name
-            );
-            part.require(
-                AwsStep::CreateSecurityGroup {
-                    vpc_id: vpc_id.to_owned(),
-                    name,
-                    description,
-                    tags: tags::for_storage(cx),
-                },
-                None,
-            );
+            part.require(creation(cx, vpc_id), None);
             groups.create_gate = Some("the security group");
         }
         Some(own) => {
@@ -113,10 +92,20 @@ pub fn plan(
             );
         }
     }
-    groups.swap_gate = converge_rules(cx, part, vpc_id, &groups, &rules, zones);
+    groups.swap_gate = rules::converge(cx, part, vpc_id, &groups, &rules, zones);
     groups.wanted = BTreeSet::from([groups.own_id().to_owned()]);
     groups.own_rules = Some(rules);
     Ok(groups)
+}
+
+fn creation(cx: &Context<'_>, vpc_id: &str) -> AwsStep {
+    let (cluster, storage) = (&cx.settings.cluster_name, cx.name);
+    AwsStep::CreateSecurityGroup {
+        vpc_id: vpc_id.to_owned(),
+        name: names::security_group(cluster, storage),
+        description: format!("NFS access to the EfsStorage {storage} of the cluster {cluster}"),
+        tags: tags::for_storage(cx),
+    }
 }
 
 fn check_given(cx: &Context<'_>, part: &mut Part<'_>, vpc_id: &str) -> Observed<Gate<'static>> {
@@ -142,162 +131,4 @@ fn check_given(cx: &Context<'_>, part: &mut Part<'_>, vpc_id: &str) -> Observed<
     }
     part.stall(Reason::SecurityGroupNotFound, format!("The cluster's VPC {vpc_id} has no security group {}. Correct network.securityGroupIds.", list(unknown)));
     Ok(Some("the security groups"))
-}
-
-fn wanted_rules(cx: &Context<'_>, vpc: &Vpc) -> Result<BTreeSet<Rule>, Problem> {
-    let allow = &cx.spec.network.allow;
-    let mut peers: Vec<Peer> = vpc
-        .cidrs
-        .iter()
-        .filter(|_| allow.vpc())
-        .map(|cidr| Peer::Cidr(cidr.trunc()))
-        .collect();
-    for text in &allow.cidrs {
-        let cidr = text
-            .trim()
-            .parse::<IpNet>()
-            .or_else(|_| text.trim().parse::<IpAddr>().map(IpNet::from));
-        let cidr = cidr.map_err(|_| {
-            Problem::stalled(
-                Reason::InvalidSpec,
-                format!(
-                    "{text:?} in network.allow.cidrs is not a CIDR. Write it as in 10.0.0.0/16."
-                ),
-            )
-        })?;
-        peers.push(Peer::Cidr(cidr.trunc()));
-    }
-    if allow.cluster_security_group() {
-        let message = "EKS reports no cluster security group. Remove network.allow.clusterSecurityGroup, and name a group in network.allow.securityGroupIds.";
-        let id = cluster::eks(cx.world, cx.settings)?.security_group_id;
-        peers.push(Peer::Group(id.ok_or_else(|| {
-            Problem::stalled(Reason::SecurityGroupNotFound, message.to_owned())
-        })?));
-    }
-    peers.extend(allow.security_group_ids.iter().cloned().map(Peer::Group));
-    peers.extend(allow.prefix_list_ids.iter().cloned().map(Peer::PrefixList));
-    Ok(peers.into_iter().map(Rule::nfs).collect())
-}
-
-/// New rules go in before old ones come out. Gives a gate that is shut until they are in.
-fn converge_rules(
-    cx: &Context<'_>,
-    part: &mut Part<'_>,
-    vpc_id: &str,
-    groups: &Groups,
-    wanted: &BTreeSet<Rule>,
-    zones: &[Zone<'_>],
-) -> Gate<'static> {
-    let none = BTreeSet::new();
-    let (group_id, actual) = (
-        groups.own_id(),
-        groups.own.as_ref().map_or(&none, |own| &own.ingress),
-    );
-
-    // AWS refuses a whole request over one unknown id, so each id has its own.
-    let (cidrs, ids): (Vec<Rule>, Vec<Rule>) = wanted
-        .difference(actual)
-        .cloned()
-        .partition(|rule| matches!(rule.peer, Peer::Cidr(_)));
-    let gate = (!cidrs.is_empty() || !ids.is_empty()).then_some("the new rules");
-    for rules in ids
-        .into_iter()
-        .map(|rule| vec![rule])
-        .chain([cidrs])
-        .filter(|rules| !rules.is_empty())
-    {
-        part.require(
-            AwsStep::AuthorizeIngress {
-                group_id: group_id.to_owned(),
-                rules,
-            },
-            groups.create_gate,
-        );
-    }
-
-    let (nfs, unrelated): (Vec<Rule>, Vec<Rule>) = actual
-        .difference(wanted)
-        .cloned()
-        .partition(Rule::covers_nfs);
-    if !unrelated.is_empty() {
-        part.adjust(
-            AwsStep::RevokeIngress {
-                group_id: group_id.to_owned(),
-                rules: unrelated,
-            },
-            None,
-        );
-    }
-    if !nfs.is_empty() {
-        let admits = |rules, node: &Node| access::admits(cx.world, vpc_id, rules, &node.addresses);
-        let nodes = zones.iter().flat_map(|zone| &zone.nodes);
-        let losers: Vec<&String> = nodes
-            .filter(|node| !admits(wanted, node) && admits(actual, node))
-            .map(|node| &node.name)
-            .collect();
-        part.adjust(
-            AwsStep::RevokeIngress {
-                group_id: group_id.to_owned(),
-                rules: nfs,
-            },
-            gate,
-        )
-        .note =
-            (!losers.is_empty()).then(|| format!("these nodes lose access: {}", list_all(losers)));
-    }
-    gate
-}
-
-/// Lets go of groups that the spec no longer wants, once no mount target has them.
-pub fn retire(
-    cx: &Context<'_>,
-    part: &mut Part<'_>,
-    groups: &Groups,
-    coverage: &Coverage<'_>,
-    status: &mut EfsStorageStatus,
-) {
-    let is_attached = |id: &String| {
-        coverage
-            .attached_groups
-            .as_ref()
-            .is_none_or(|attached| attached.contains(id))
-    };
-    if !cx.spec.observe_only() {
-        let lingering = cx
-            .previous
-            .managed_security_group_ids
-            .iter()
-            .filter(|id| is_attached(id));
-        let managed: BTreeSet<&String> = cx
-            .spec
-            .network
-            .security_group_ids
-            .iter()
-            .chain(lingering)
-            .collect();
-        status.managed_security_group_ids = managed.into_iter().cloned().collect();
-    }
-    if let Some(own) = groups
-        .own
-        .as_ref()
-        .filter(|own| !groups.wanted.contains(&own.id))
-    {
-        let gate = is_attached(&own.id).then_some("the mount targets' new groups");
-        let step = Step::from(AwsStep::DeleteSecurityGroup {
-            group_id: own.id.clone(),
-        });
-        match part
-            .fault_of(&step)
-            .filter(|fault| fault.code == GROUP_IN_USE)
-        {
-            None => drop(part.adjust(step, gate)),
-            Some(fault) => {
-                part.warn(
-                    WarningReason::SecurityGroupInUse,
-                    Problem::of_failed_step(&step, fault).message,
-                );
-                part.keep(step, Some("another try"));
-            }
-        }
-    }
 }

@@ -1,8 +1,10 @@
 //! The path from a node to the file system: mount targets, and the groups that guard them.
 
 pub mod access;
+mod attached;
 mod group;
 mod mount_targets;
+mod rules;
 mod zones;
 
 use efs_operator_crd::{EfsStorageStatus, MountTargetStatus};
@@ -62,7 +64,7 @@ pub fn plan(
     let coverage = mount_targets::plan(cx, part, target, &zones, &groups);
     status.zones = Some(format!("{}/{}", coverage.available, coverage.expected));
     if target.ours {
-        group::retire(cx, part, &groups, &coverage, status);
+        attached::retire(cx, part, &groups, &coverage, status);
     }
     access::check(cx, part, &vpc_id, &groups, &coverage.doors)?;
     Ok(coverage.complete)

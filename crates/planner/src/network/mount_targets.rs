@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use efs_operator_crd::IpAddressType;
 
 use super::access::Door;
+use super::attached;
 use super::group::Groups;
 use super::zones::{Zone, cluster_is_ipv6};
 use crate::context::Context;
@@ -13,8 +14,6 @@ use crate::observed::{MountTarget, State};
 use crate::part::Part;
 use crate::words::list;
 use crate::{AwsRead, AwsStep, FaultKind, Problem, Reason, Step, WarningReason, timing};
-
-const GROUPS_AT_MOST: usize = 5;
 
 pub struct Coverage<'a> {
     pub available: usize,
@@ -63,29 +62,28 @@ pub fn plan<'a>(
 
     wait_for_creation(cx, part, target, zones);
     if coverage.expected == 0 {
-        let place = one_zone
-            .map(|zone| format!(" in {zone}"))
-            .unwrap_or_default();
-        if target.ours {
-            part.stall(Reason::NoUsableSubnet, format!("No subnet{place} that network.subnets allows can hold a mount target. Widen it, or add a subnet to the VPC."));
-        } else {
-            part.stall(
-                Reason::MountTargetMissing,
-                missing_on_borrowed(cx, target, "any zone"),
-            );
-        }
+        part.problems.push(nowhere_to_mount(cx, target));
     }
-    let has_nodes = |zone: &Zone<'_>| !zone.nodes.is_empty();
+    let mut inhabited = zones.iter().filter(|zone| holds_pods(cx, zone)).peekable();
     if let Some(only) = one_zone
-        && cx.serves_pods()
-        && zones.iter().any(has_nodes)
-        && !zones
-            .iter()
-            .any(|zone| zone.name == only && has_nodes(zone))
+        && inhabited.peek().is_some()
+        && inhabited.all(|zone| zone.name != only)
     {
         part.warn(WarningReason::ZoneUncovered, format!("This One Zone storage confines its pods to {only}, which has no node. Add one there."));
     }
     coverage
+}
+
+fn nowhere_to_mount(cx: &Context<'_>, target: &Target) -> Problem {
+    if !target.ours {
+        return missing_on_borrowed(cx, target, "any zone");
+    }
+    let one_zone = target.file_system.zone.as_ref();
+    let place = one_zone.map_or(String::new(), |zone| format!(" in {zone}"));
+    let message = format!(
+        "No subnet{place} that network.subnets allows can hold a mount target. Widen it, or add a subnet to the VPC."
+    );
+    Problem::stalled(Reason::NoUsableSubnet, message)
 }
 
 fn wait_for_creation(cx: &Context<'_>, part: &mut Part<'_>, target: &Target, zones: &[Zone<'_>]) {
@@ -117,12 +115,13 @@ fn holds_pods(cx: &Context<'_>, zone: &Zone<'_>) -> bool {
     cx.serves_pods() && !zone.nodes.is_empty()
 }
 
-fn missing_on_borrowed(cx: &Context<'_>, target: &Target, place: &str) -> String {
-    format!(
+fn missing_on_borrowed(cx: &Context<'_>, target: &Target, place: &str) -> Problem {
+    let message = format!(
         "{} is borrowed and has no mount target in {place}. Have its owner create one, narrow network.subnets, or take it over with `efs-operator adopt {}`.",
         target.id(),
         cx.name
-    )
+    );
+    Problem::stalled(Reason::MountTargetMissing, message)
 }
 
 struct Planner<'a, 'b, 'c> {
@@ -152,10 +151,7 @@ impl<'a> Planner<'a, '_, '_> {
             || !cx.spec.network.subnets.ids.is_empty()
             || self.target.file_system.zone.is_some();
         let obstacle = match zone.choose(cx.spec.network.ip_address_type, self.ipv6) {
-            _ if !self.target.ours => Problem::stalled(
-                Reason::MountTargetMissing,
-                missing_on_borrowed(cx, self.target, name),
-            ),
+            _ if !self.target.ours => missing_on_borrowed(cx, self.target, name),
             Err(why) => Problem::stalled(
                 Reason::NoUsableSubnet,
                 format!(
@@ -227,18 +223,7 @@ impl<'a> Planner<'a, '_, '_> {
         match mount_target.state {
             State::Available | State::Updating => {
                 self.coverage.available += 1;
-                let (cx, ip_address_type) = (self.cx, mount_target.ip_address_type());
-                match self.part.section(|_| Ok(cx.world.mount_target_groups(id)?)) {
-                    Some(actual) => {
-                        let group_ids = self.converge_groups(id, &actual);
-                        self.coverage.doors.push(Door {
-                            nodes: &zone.nodes,
-                            ip_address_type,
-                            group_ids,
-                        });
-                    }
-                    None => self.coverage.attached_groups = None,
-                }
+                self.keep_groups(zone, mount_target);
             }
             State::Error => {
                 let cause = mount_target
@@ -271,56 +256,20 @@ impl<'a> Planner<'a, '_, '_> {
         }
     }
 
-    /// Gives the groups that the mount target will have. Those that someone else put there stay.
-    fn converge_groups(&mut self, id: &str, actual: &BTreeSet<String>) -> BTreeSet<String> {
+    fn keep_groups(&mut self, zone: &'a Zone<'a>, mount_target: &MountTarget) {
+        let (cx, id) = (self.cx, &mount_target.id);
+        let Some(actual) = self.part.section(|_| Ok(cx.world.mount_target_groups(id)?)) else {
+            self.coverage.attached_groups = None;
+            return;
+        };
         if let Some(attached) = &mut self.coverage.attached_groups {
             attached.extend(actual.iter().cloned());
         }
-        if !self.target.ours {
-            if self
-                .cx
-                .spec
-                .network
-                .security_group_ids
-                .iter()
-                .any(|group| !actual.contains(group))
-            {
-                self.part.warn(
-                    WarningReason::NotOwned,
-                    format!("{id} is borrowed, so it is not given network.securityGroupIds."),
-                );
-            }
-            return actual.clone();
-        }
-        let is_foreign = |group: &&String| {
-            *group != self.groups.own_id()
-                && !self.cx.previous.managed_security_group_ids.contains(group)
-        };
-        let group_ids: BTreeSet<String> = actual
-            .iter()
-            .filter(is_foreign)
-            .chain(&self.groups.wanted)
-            .cloned()
-            .collect();
-        if group_ids == *actual {
-            return group_ids;
-        }
-        if group_ids.len() > GROUPS_AT_MOST {
-            let message = format!(
-                "The mount target {id} would have the groups {}, but AWS allows {GROUPS_AT_MOST}. Take some off it.",
-                list(&group_ids)
-            );
-            self.part.stall(Reason::TooManySecurityGroups, message);
-            return actual.clone();
-        }
-        self.part.require(
-            AwsStep::SetMountTargetGroups {
-                mount_target_id: id.to_owned(),
-                group_ids: group_ids.clone(),
-            },
-            self.groups.swap_gate,
-        );
-        group_ids
+        self.coverage.doors.push(Door {
+            nodes: &zone.nodes,
+            ip_address_type: mount_target.ip_address_type(),
+            group_ids: attached::converge(cx, self.part, self.target, self.groups, id, &actual),
+        });
     }
 
     fn warn_of_difference(&mut self, zone: &Zone<'_>, mount_target: &MountTarget) {

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::Tags;
-use crate::names::NFS_PORT;
+use crate::names::{NFS_PORT, STS_AUDIENCE};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Account {
@@ -126,6 +126,18 @@ pub struct NetworkInterface {
     pub description: String,
 }
 
+impl NetworkInterface {
+    /// The file system whose mount target it is. AWS documents the second of these descriptions,
+    /// and is reported to write the first.
+    pub fn file_system_id(&self) -> Option<&str> {
+        match self.description.split(' ').collect::<Vec<_>>()[..] {
+            ["EFS", "mount", "target", "for", id, ..]
+            | ["Mount", "target", _, "for", "file", "system", id] => Some(id),
+            _ => None,
+        }
+    }
+}
+
 /// The states that file systems, mount targets and access points share.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum State {
@@ -145,6 +157,11 @@ impl State {
 
     pub fn is_going(self) -> bool {
         matches!(self, Self::Deleting | Self::Deleted)
+    }
+
+    /// AWS refuses to delete what it is creating, changing or deleting.
+    pub fn is_busy(self) -> bool {
+        !matches!(self, Self::Available | Self::Error)
     }
 
     pub fn as_str(self) -> &'static str {
@@ -264,6 +281,12 @@ pub struct Directory {
 pub struct OidcProvider {
     pub audiences: Vec<String>,
     pub tags: Tags,
+}
+
+impl OidcProvider {
+    pub fn has_sts_audience(&self) -> bool {
+        self.audiences.iter().any(|it| it == STS_AUDIENCE)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

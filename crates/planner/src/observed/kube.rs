@@ -40,11 +40,7 @@ impl StorageSummary {
                 .creation_timestamp
                 .as_ref()
                 .map_or(Timestamp::MAX, |time| time.0),
-            has_finalizer: metadata
-                .finalizers
-                .iter()
-                .flatten()
-                .any(|name| name == names::FINALIZER),
+            has_finalizer: has_finalizer(storage),
             deleting: metadata.deletion_timestamp.is_some(),
             observe_only: undecodable || spec.observe_only(),
             has_classes: !classes.is_empty(),
@@ -52,6 +48,11 @@ impl StorageSummary {
             file_system_id: spec.file_system.id.clone().or(seen_id),
         }
     }
+}
+
+pub(crate) fn has_finalizer(storage: &EfsStorage) -> bool {
+    let mut finalizers = storage.metadata.finalizers.iter().flatten();
+    finalizers.any(|name| name == names::FINALIZER)
 }
 
 /// The version of an object that a write was planned on. The write must fail on any other.

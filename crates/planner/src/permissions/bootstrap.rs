@@ -5,8 +5,9 @@ use std::fmt;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+pub use super::addon::{Addon, driver_step};
 use super::{Policy, operator_policy};
-use crate::names::{self, CLUSTER_TAG, STS_AUDIENCE};
+use crate::names::{self, CLUSTER_TAG};
 use crate::observed::{Account, Association, OidcProvider, Role, Tags};
 use crate::{AwsStep, Resource, Settings, Step, iam_document, tags, trust};
 
@@ -117,10 +118,7 @@ impl OperatorRole {
             }
         };
         Self {
-            arn: format!(
-                "arn:{}:iam::{}:role{path}{name}",
-                account.partition, account.id
-            ),
+            arn: names::role_arn(account, &path, &name),
             name,
             path,
             permissions_boundary: settings.permissions_boundary.clone(),
@@ -181,14 +179,7 @@ impl OperatorRole {
                 issuer,
                 tags: self.tags.clone(),
             })),
-            Some(provider)
-                if provider
-                    .audiences
-                    .iter()
-                    .any(|audience| audience == STS_AUDIENCE) =>
-            {
-                Ok(None)
-            }
+            Some(provider) if provider.has_sts_audience() => Ok(None),
             Some(provider) if self.owns(&provider.tags) => {
                 Ok(Some(AwsStep::AddOidcAudience { provider_arn }))
             }
@@ -280,44 +271,4 @@ impl OperatorRole {
 
 fn same(actual: &str, wanted: &str) -> bool {
     iam_document::statements(wanted).is_some_and(|wanted| iam_document::says(actual, &wanted, None))
-}
-
-/// The driver's EKS add-on.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Addon {
-    Creating,
-    /// Running or not: with no nodes yet it is degraded, and recovers by itself.
-    Installed,
-    /// Why, in EKS's words.
-    Failed(String),
-}
-
-/// `workloads` are those of the driver, however they were installed. The CSIDriver object proves
-/// nothing, as EKS makes it in every cluster.
-pub fn driver_step(
-    settings: &Settings,
-    addon: Option<&Addon>,
-    workloads: &[String],
-) -> Result<Option<BootstrapStep>, String> {
-    let usual = Settings::new(&settings.cluster_name, &settings.region);
-    let is_where_usual = settings.driver_namespace == usual.driver_namespace
-        && settings.driver_service_account == usual.driver_service_account;
-    match addon {
-        Some(Addon::Failed(why)) => Err(format!(
-            "The add-on {DRIVER_ADDON} failed: {why}. Remove the cause, run `aws eks delete-addon --cluster-name {} \
-             --addon-name {DRIVER_ADDON} --preserve`, and try again.",
-            settings.cluster_name
-        )),
-        Some(_) => Ok(None),
-        None if !workloads.is_empty() => Ok(None),
-        None if !is_where_usual => Err(format!(
-            "The add-on runs as {}/{}. Drop --driver-namespace and --driver-service-account, or install the driver \
-             with Helm.",
-            usual.driver_namespace, usual.driver_service_account
-        )),
-        None => Ok(Some(BootstrapStep::InstallDriver {
-            cluster: settings.cluster_name.clone(),
-            tags: tags::for_cluster(settings),
-        })),
-    }
 }

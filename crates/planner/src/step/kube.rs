@@ -6,7 +6,6 @@ use serde::Serialize;
 use strum::IntoStaticStr;
 
 use crate::observed::{ClaimRef, Class, Version};
-use crate::words::list_all;
 
 /// Annotations to set, or with `None` to remove.
 pub type AnnotationChanges = BTreeMap<String, Option<String>>;
@@ -121,56 +120,5 @@ impl KubeStep {
             self,
             Self::RemoveFinalizer { .. } | Self::DeleteVolume { .. } | Self::DeleteClaim { .. }
         )
-    }
-
-    pub(super) fn describe(&self) -> String {
-        match self {
-            Self::AddFinalizer { storage, .. } => format!("add the finalizer to {storage}"),
-            Self::RemoveFinalizer { storage, .. } => format!("remove the finalizer from {storage}"),
-            Self::CreateClass { class } => format!("create the StorageClass {}", class.name),
-            Self::UpdateClass { class } => format!("update the StorageClass {}", class.name),
-            Self::DeleteClass { name, .. } => format!("delete the StorageClass {name}"),
-            Self::DemoteClass { name, .. } => {
-                format!("take the default mark off the StorageClass {name}")
-            }
-            Self::RestoreClass { name, .. } => {
-                format!("give the default mark back to the StorageClass {name}")
-            }
-            Self::CreateVolume { volume } => format!("create the PersistentVolume {}", volume.name),
-            Self::UpdateVolume { volume, .. } => {
-                format!("update the PersistentVolume {}", volume.name)
-            }
-            Self::DeleteVolume { name, .. } => {
-                format!("delete the PersistentVolume {name}, leaving its files")
-            }
-            Self::CreateClaim {
-                namespace, name, ..
-            } => format!("create the claim {namespace}/{name}"),
-            Self::LabelClaim {
-                namespace, name, ..
-            } => format!("label the claim {namespace}/{name}"),
-            Self::DeleteClaim {
-                namespace, name, ..
-            } => format!("delete the claim {namespace}/{name}"),
-            Self::AnnotateServiceAccount {
-                namespace,
-                name,
-                annotations,
-                ..
-            } => {
-                let verb = if annotations.values().all(Option::is_none) {
-                    "remove"
-                } else {
-                    "set"
-                };
-                format!(
-                    "{verb} {} on the service account {namespace}/{name}",
-                    list_all(annotations.keys())
-                )
-            }
-            Self::EvictPod {
-                namespace, name, ..
-            } => format!("evict the pod {namespace}/{name}, which lacks the driver's role"),
-        }
     }
 }

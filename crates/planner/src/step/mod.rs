@@ -2,8 +2,7 @@
 
 mod aws;
 mod kube;
-
-use std::fmt;
+mod words;
 
 pub use aws::*;
 pub use kube::*;
@@ -65,15 +64,5 @@ impl From<AwsStep> for Step {
 impl From<KubeStep> for Step {
     fn from(step: KubeStep) -> Self {
         Self::Kube(step)
-    }
-}
-
-/// An order in lower case: "create the mount target in eu-west-1a".
-impl fmt::Display for Step {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&match self {
-            Self::Aws(step) => step.describe(),
-            Self::Kube(step) => step.describe(),
-        })
     }
 }

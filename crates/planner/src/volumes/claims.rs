@@ -1,62 +1,14 @@
 //! A pre-bound PersistentVolume and its claim. Neither is ever taken from a running pod.
 
-use std::collections::BTreeSet;
-
 use efs_operator_crd::ClaimSpec;
 
+use super::ownership::is_own_claim;
+use super::removal::{remove_claim_when_unused, remove_volume};
 use crate::context::Context;
 use crate::file_system::Target;
 use crate::observed::{Claim, ClaimRef, Volume, VolumeSource};
 use crate::part::{Gate, NEW_ACCESS_POINT, Part};
-use crate::words::list;
-use crate::{
-    FixedVolume, KubeRead, KubeStep, Observed, Problem, Reason, WarningReason, names, timing,
-};
-
-// Labels get copied along with YAML, so the label alone never makes something ours to delete.
-
-pub fn is_own_volume(cx: &Context<'_>, volume: &Volume) -> bool {
-    volume.maker() == Some(cx.name)
-}
-
-fn is_own_claim(cx: &Context<'_>, claim: &Claim) -> bool {
-    claim.volume_name
-        == Some(names::persistent_volume(
-            cx.name,
-            &claim.namespace,
-            &claim.name,
-        ))
-}
-
-pub fn own_volumes(cx: &Context<'_>) -> Observed<Vec<Volume>> {
-    Ok(cx
-        .world
-        .volumes_of(cx.name)?
-        .iter()
-        .filter(|volume| is_own_volume(cx, volume))
-        .cloned()
-        .collect())
-}
-
-/// Those with our label, and those that hold one of our volumes and have lost the label.
-pub fn own_claims(cx: &Context<'_>) -> Observed<Vec<Claim>> {
-    let mut claims = cx.world.claims_of(cx.name)?.to_vec();
-    for ClaimRef {
-        namespace, name, ..
-    } in own_volumes(cx)?
-        .into_iter()
-        .filter_map(|volume| volume.claim)
-    {
-        if claims
-            .iter()
-            .all(|claim| (&claim.namespace, &claim.name) != (&namespace, &name))
-        {
-            claims.extend(cx.world.claim(&namespace, &name)?.as_ref().clone());
-        }
-    }
-    claims.retain(|claim| is_own_claim(cx, claim));
-    Ok(claims)
-}
+use crate::{FixedVolume, KubeStep, Problem, Reason, WarningReason, names};
 
 /// `access_point_id` is `None` until the volume's access point is available.
 pub fn converge(
@@ -92,27 +44,8 @@ pub fn converge(
     }
 
     let gate = gate.or(access_point_id.is_none().then_some("the access point"));
-    let wanted = FixedVolume {
-        name: volume_name,
-        storage: cx.name.to_owned(),
-        handle: format!(
-            "{}::{}",
-            target.id(),
-            access_point_id.unwrap_or(NEW_ACCESS_POINT)
-        ),
-        read_only: spec.read_only(),
-        mount_options: spec
-            .read_only()
-            .then(|| "ro".to_owned())
-            .into_iter()
-            .collect(),
-        zone: target.file_system.zone.clone(),
-        claim: ClaimRef {
-            namespace: namespace.clone(),
-            name: name.clone(),
-            uid: claim.map(|claim| claim.version.uid.clone()),
-        },
-    };
+    let mut wanted = wanted_volume(cx, target, spec, volume_name, access_point_id);
+    wanted.claim.uid = claim.map(|claim| claim.version.uid.clone());
     let create_claim = KubeStep::CreateClaim {
         namespace: namespace.clone(),
         name: name.clone(),
@@ -132,6 +65,29 @@ pub fn converge(
         Some(claim) => keep_claim(cx, part, claim),
     }
     Ok(())
+}
+
+fn wanted_volume(
+    cx: &Context<'_>,
+    target: &Target,
+    spec: &ClaimSpec,
+    name: String,
+    access_point_id: Option<&str>,
+) -> FixedVolume {
+    let access_point_id = access_point_id.unwrap_or(NEW_ACCESS_POINT);
+    FixedVolume {
+        name,
+        storage: cx.name.to_owned(),
+        handle: format!("{}::{access_point_id}", target.id()),
+        read_only: spec.read_only(),
+        mount_options: Vec::from_iter(spec.read_only().then(|| "ro".to_owned())),
+        zone: target.file_system.zone.clone(),
+        claim: ClaimRef {
+            namespace: spec.namespace.clone(),
+            name: spec.name.clone(),
+            uid: None,
+        },
+    }
 }
 
 /// Gives what a new claim must wait for. A claim that comes too early stays Pending for a while.
@@ -180,16 +136,7 @@ fn converge_volume(
         );
         return Ok(Some("its PersistentVolume"));
     }
-    // Without a uid it is merely reserved, and the binder fills that in.
-    let is_reserved = |held: &ClaimRef| {
-        (&held.namespace, &held.name) == (&wanted.claim.namespace, &wanted.claim.name)
-            && (held.uid.is_none() || held.uid == wanted.claim.uid)
-    };
-    let is_in_order = actual.claim.as_ref().is_some_and(is_reserved)
-        && actual.retained
-        && actual.mount_options == wanted.mount_options
-        && actual.storage.as_deref() == Some(cx.name);
-    if is_in_order {
+    if is_in_order(actual, &wanted) {
         return Ok(None);
     }
     part.adjust(
@@ -200,6 +147,19 @@ fn converge_volume(
         None,
     );
     Ok(Some("its PersistentVolume"))
+}
+
+/// As to all that can be edited.
+fn is_in_order(actual: &Volume, wanted: &FixedVolume) -> bool {
+    // Without a uid it is merely reserved, and the binder fills that in.
+    let is_reserved = |held: &ClaimRef| {
+        (&held.namespace, &held.name) == (&wanted.claim.namespace, &wanted.claim.name)
+            && (held.uid.is_none() || held.uid == wanted.claim.uid)
+    };
+    actual.claim.as_ref().is_some_and(is_reserved)
+        && actual.retained
+        && actual.mount_options == wanted.mount_options
+        && actual.storage.as_ref() == Some(&wanted.storage)
 }
 
 fn keep_claim(cx: &Context<'_>, part: &mut Part<'_>, claim: &Claim) {
@@ -233,108 +193,5 @@ fn keep_claim(cx: &Context<'_>, part: &mut Part<'_>, claim: &Claim) {
             Reason::Updating,
             format!("Kubernetes is binding the claim {namespace}/{name}."),
         ));
-    }
-}
-
-/// Removes our claims and volumes, but for those of the `kept` namespaces and names.
-pub fn remove_others(
-    cx: &Context<'_>,
-    part: &mut Part<'_>,
-    kept: &BTreeSet<(&str, &str)>,
-) -> Observed<()> {
-    let mut claims = own_claims(cx)?;
-    claims.retain(|claim| !kept.contains(&(&claim.namespace, &claim.name)));
-    for claim in &claims {
-        remove_claim_when_unused(cx, part, claim, None)?;
-    }
-    for volume in own_volumes(cx)? {
-        if volume
-            .claim
-            .as_ref()
-            .is_some_and(|held| !kept.contains(&(&held.namespace, &held.name)))
-        {
-            let is_held = claims
-                .iter()
-                .any(|claim| claim.volume_name.as_ref() == Some(&volume.name));
-            remove_volume(part, &volume, is_held.then_some("its claim to go"));
-        }
-    }
-    Ok(())
-}
-
-fn remove_claim_when_unused(
-    cx: &Context<'_>,
-    part: &mut Part<'_>,
-    claim: &Claim,
-    gate: Gate<'_>,
-) -> Observed<()> {
-    let Claim {
-        namespace, name, ..
-    } = claim;
-    let pods = cx.world.claim_users(namespace, name)?;
-    if !pods.is_empty() {
-        let message = format!(
-            "The claim {namespace}/{name} must be removed or replaced, which leaves its files. Stop the pods that use it: {}.",
-            list(pods.iter())
-        );
-        let read = KubeRead::ClaimUsers {
-            namespace: namespace.clone(),
-            name: name.clone(),
-        };
-        part.wait(
-            Problem::retrying(Reason::VolumeInUse, message),
-            read,
-            timing::SLOW_POLL,
-        );
-    }
-    remove_claim(
-        part,
-        claim,
-        gate.or((!pods.is_empty()).then_some("its pods to stop")),
-    );
-    Ok(())
-}
-
-pub fn remove_claim(part: &mut Part<'_>, claim: &Claim, gate: Gate<'_>) {
-    let Claim {
-        namespace,
-        name,
-        version,
-        ..
-    } = claim.clone();
-    if claim.deleting {
-        part.problems.push(Problem::working(
-            Reason::Updating,
-            format!("Kubernetes is removing the claim {namespace}/{name}."),
-        ));
-    } else {
-        part.adjust(
-            KubeStep::DeleteClaim {
-                namespace,
-                name,
-                version,
-            },
-            gate,
-        );
-    }
-}
-
-pub fn remove_volume(part: &mut Part<'_>, volume: &Volume, gate: Gate<'_>) {
-    if volume.deleting {
-        part.problems.push(Problem::working(
-            Reason::Updating,
-            format!(
-                "Kubernetes is removing the PersistentVolume {}.",
-                volume.name
-            ),
-        ));
-    } else {
-        part.adjust(
-            KubeStep::DeleteVolume {
-                name: volume.name.clone(),
-                version: volume.version.clone(),
-            },
-            gate,
-        );
     }
 }

@@ -1,22 +1,23 @@
 //! Fixed volumes: an access point each, and a bound claim wherever the spec asks for one.
 
+mod access_points;
 mod claims;
 mod nesting;
+mod ownership;
+mod removal;
 
 use std::collections::BTreeSet;
 
-pub use claims::{is_own_volume, own_claims, own_volumes, remove_claim, remove_volume};
-use efs_operator_crd::{EfsStorageStatus, VolumeSpec, VolumeStatus};
+pub use access_points::own_access_points;
+use efs_operator_crd::{EfsStorageStatus, VolumeStatus};
+pub use ownership::{is_own_volume, own_claims, own_volumes};
+pub use removal::{remove_claim, remove_volume};
 
-use crate::classes::meaning::canonical_permissions;
 use crate::context::Context;
 use crate::file_system::Target;
-use crate::observed::{AccessPoint, AccessPointDetails, Claim, Directory, State, Volume};
+use crate::observed::Claim;
 use crate::part::{Gate, Part};
-use crate::words::list;
-use crate::{
-    AwsRead, AwsStep, Observed, Problem, Reason, Resource, WarningReason, names, tags, timing,
-};
+use crate::{Problem, Reason};
 
 pub fn plan(
     cx: &Context<'_>,
@@ -35,7 +36,7 @@ pub fn plan(
     let mut claimed = BTreeSet::new();
     for volume in &cx.spec.volumes {
         let access_point =
-            converge_access_point(cx, part, target, volume, &access_points, creation_gate);
+            access_points::converge(cx, part, target, volume, &access_points, creation_gate);
         in_use.extend(access_point.map(|(found, _)| found.id.as_str()));
         let usable = access_point.filter(|(found, _)| found.state.is_usable());
         status
@@ -45,19 +46,11 @@ pub fn plan(
                 access_point_id: found.id.clone(),
                 access_point_arn: details.arn.clone(),
             }));
+        let usable_id = usable.map(|(found, _)| found.id.as_str());
         for claim in &volume.claims {
             let (namespace, name) = (claim.namespace.as_str(), claim.name.as_str());
             if claimed.insert((namespace, name)) {
-                part.section(|part| {
-                    claims::converge(
-                        cx,
-                        part,
-                        target,
-                        claim,
-                        usable.map(|(found, _)| found.id.as_str()),
-                        gate,
-                    )
-                });
+                part.section(|part| claims::converge(cx, part, target, claim, usable_id, gate));
             } else {
                 part.stall(
                     Reason::ClaimConflict,
@@ -68,143 +61,11 @@ pub fn plan(
             }
         }
     }
-    claims::remove_others(cx, part, &claimed)?;
+    removal::remove_others(cx, part, &claimed)?;
     for unwanted in own_access_points(cx, &access_points)
         .filter(|found| !found.state.is_going() && !in_use.contains(found.id.as_str()))
     {
-        remove_access_point(cx, part, target, unwanted)?;
-    }
-    Ok(())
-}
-
-pub fn own_access_points<'a>(
-    cx: &'a Context<'_>,
-    all: &'a [AccessPoint],
-) -> impl Iterator<Item = &'a AccessPoint> {
-    all.iter().filter(|found| {
-        found.state != State::Deleted
-            && found
-                .details
-                .as_ref()
-                .is_some_and(|details| cx.owns(&details.tags))
-    })
-}
-
-fn converge_access_point<'a>(
-    cx: &Context<'_>,
-    part: &mut Part<'_>,
-    target: &Target,
-    volume: &VolumeSpec,
-    all: &'a [AccessPoint],
-    gate: Gate<'_>,
-) -> Option<(&'a AccessPoint, &'a AccessPointDetails)> {
-    let file_system_id = target.id().to_owned();
-    let directory = directory(volume);
-    let Directory {
-        path,
-        uid,
-        gid,
-        secondary_gids,
-        permissions,
-    } = &directory;
-    let secondary_gids: Vec<String> = secondary_gids.iter().map(u32::to_string).collect();
-    let definition = format!(
-        "{file_system_id} {path} {uid} {gid} {} {permissions}",
-        secondary_gids.join(",")
-    );
-    let token = names::access_point_token(
-        &cx.settings.cluster_name,
-        cx.name,
-        &volume.name,
-        &definition,
-    );
-
-    // One that lost its tags is no longer ours to change, but it holds the token, so it serves.
-    let serves = |details: &AccessPointDetails| {
-        let is_tagged =
-            cx.owns(&details.tags) && details.tags.get(names::VOLUME_TAG) == Some(&volume.name);
-        let same = |actual: &Directory| {
-            Directory {
-                permissions: canonical_permissions(&actual.permissions).to_owned(),
-                ..actual.clone()
-            } == directory
-        };
-        details.client_token == token || (is_tagged && details.directory.as_ref().is_some_and(same))
-    };
-    let candidates = all
-        .iter()
-        .filter(|found| found.state != State::Deleted)
-        .filter_map(|found| Some((found, found.details.as_deref()?)));
-    let Some((found, details)) = candidates
-        .filter(|(_, details)| serves(details))
-        .min_by_key(|(found, _)| (found.state.is_going(), &found.id))
-    else {
-        part.require(
-            AwsStep::CreateAccessPoint {
-                file_system_id,
-                token,
-                directory,
-                tags: tags::for_volume(cx, &volume.name),
-            },
-            gate,
-        );
-        return None;
-    };
-
-    let id = &found.id;
-    match found.state {
-        State::Available | State::Updating if cx.owns(&details.tags) => {
-            let resource = Resource::AccessPoint { file_system_id, id: id.clone() };
-            tags::converge(part, resource, &details.tags, tags::for_volume(cx, &volume.name), &cx.previous.managed_tag_keys, None);
-        }
-        State::Available | State::Updating => {}
-        State::Error => part.stall(
-            Reason::AccessPointFailed,
-            format!("AWS reports the access point {id} in state error. Run `aws efs delete-access-point --access-point-id {id}` so that it can be made again."),
-        ),
-        State::Creating | State::Deleting | State::Deleted => {
-            let problem = Problem::working(Reason::Updating, format!("AWS is {} the access point {id}.", found.state.as_str()));
-            part.wait(problem, AwsRead::AccessPoints { file_system_id }, timing::QUICK_POLL);
-        }
-    }
-    Some((found, details))
-}
-
-fn directory(volume: &VolumeSpec) -> Directory {
-    Directory {
-        path: volume.path(),
-        uid: volume.owner.uid,
-        gid: volume.owner.gid,
-        secondary_gids: volume.owner.secondary_gids.iter().copied().collect(),
-        permissions: canonical_permissions(volume.directory_perms()).to_owned(),
-    }
-}
-
-fn remove_access_point(
-    cx: &Context<'_>,
-    part: &mut Part<'_>,
-    target: &Target,
-    unwanted: &AccessPoint,
-) -> Observed<()> {
-    let volumes = cx.world.volumes_on(target.id())?;
-    let users = volumes
-        .iter()
-        .filter(|volume| volume.source.access_point_id() == Some(&unwanted.id));
-    let (own, foreign): (Vec<&Volume>, Vec<&Volume>) =
-        users.partition(|volume| claims::is_own_volume(cx, volume));
-    if foreign.is_empty() {
-        let step = AwsStep::DeleteAccessPoint {
-            file_system_id: target.id().to_owned(),
-            access_point_id: unwanted.id.clone(),
-        };
-        part.adjust(step, (!own.is_empty()).then_some("its claims to go"));
-    } else {
-        let message = format!(
-            "The access point {} has left the spec, but is kept for the PersistentVolume {}.",
-            unwanted.id,
-            list(foreign.iter().map(|volume| &volume.name))
-        );
-        part.warn(WarningReason::AccessPointInUse, message);
+        access_points::remove(cx, part, target, unwanted)?;
     }
     Ok(())
 }

@@ -24,11 +24,7 @@ const BOOKKEEPING: [&str; 10] = [
 ];
 
 pub fn file_system_id(classes: &[Class], source: &str) -> Result<String, Refusal> {
-    let is_id = |text: &str| {
-        text.strip_prefix("fs-").is_some_and(|digits| {
-            (8..=40).contains(&digits.len()) && digits.bytes().all(|it| it.is_ascii_hexdigit())
-        })
-    };
+    let is_id = |text: &str| names::is_id("fs-", text);
     let Some(class) = classes.iter().find(|class| class.name == source) else {
         if is_id(source) {
             return Ok(source.to_owned());

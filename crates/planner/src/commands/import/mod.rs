@@ -6,13 +6,13 @@ mod losses;
 
 use std::collections::BTreeSet;
 
-use efs_operator_crd::{EfsStorage, EfsStorageSpec, NetworkSpec};
+use efs_operator_crd::{EfsStorage, EfsStorageSpec, FileSystemSpec, NetworkSpec};
 use jiff::Timestamp;
 
 use super::Refusal;
 use super::adopt::{handover_tags, living, once_tagged};
 use super::preview::Applied;
-use crate::observed::{FileSystem, State};
+use crate::observed::{AccessPoint, FileSystem, State};
 use crate::words::list_all;
 use crate::{AwsStep, KubeStep, Observed, Settings, Step, World, names};
 
@@ -65,6 +65,31 @@ pub fn import(
     let is_anothers = |owner: &str| owner != name && storages.iter().any(|it| it.name == owner);
     let storage_classes = classes::describe(request, &all_classes, &found, is_anothers, &mut notes);
     let tags = file_system::tags(request, &found, &mut notes);
+    notes.extend(left_unsaid(&file_system, &network, &access_points));
+    let spec = EfsStorageSpec {
+        file_system,
+        network,
+        dynamic_provisioning: storage_classes.is_empty().then_some(false),
+        storage_classes,
+        tags,
+        ..EfsStorageSpec::default()
+    };
+    let storage = EfsStorage::new(&name, spec);
+    let objections = (request.objections)(&storage).into_iter();
+    notes.extend(objections.map(|why| format!("Correct this before applying: {why}.")));
+    Ok(Import {
+        storage,
+        notes,
+        file_system: found,
+    })
+}
+
+fn left_unsaid(
+    file_system: &FileSystemSpec,
+    network: &NetworkSpec,
+    access_points: &[AccessPoint],
+) -> Vec<String> {
+    let mut notes = Vec::new();
     if file_system.replication.is_some() {
         notes.push("AWS does not report a replica's zone or KMS key, so fileSystem.replication has only its region.".to_owned());
     }
@@ -84,22 +109,7 @@ pub fn import(
             list_all(by_hand)
         ));
     }
-    let spec = EfsStorageSpec {
-        file_system,
-        network,
-        dynamic_provisioning: storage_classes.is_empty().then_some(false),
-        storage_classes,
-        tags,
-        ..EfsStorageSpec::default()
-    };
-    let storage = EfsStorage::new(&name, spec);
-    let objections = (request.objections)(&storage).into_iter();
-    notes.extend(objections.map(|why| format!("Correct this before applying: {why}.")));
-    Ok(Import {
-        storage,
-        notes,
-        file_system: found,
-    })
+    notes
 }
 
 impl Import {

@@ -71,18 +71,13 @@ fn other_users(id: &str, all: &[AccessPoint]) -> Option<String> {
     ))
 }
 
-/// AWS refuses to delete what it is creating, changing or deleting.
-fn is_still(state: State) -> bool {
-    matches!(state, State::Available | State::Error)
-}
-
 fn remove_access_points(cluster: &str, id: &str, all: &[AccessPoint], plan: &mut Teardown) {
     for found in all.iter().filter(|it| cluster_of(it) == Some(cluster)) {
         let step = AwsStep::DeleteAccessPoint {
             file_system_id: id.to_owned(),
             access_point_id: found.id.clone(),
         };
-        plan.add(step, is_still(found.state));
+        plan.add(step, !found.state.is_busy());
     }
 }
 
@@ -101,7 +96,7 @@ fn remove_file_system(
             file_system_id: id.clone(),
             mount_target_id: target.id,
         };
-        plan.add(step, is_still(target.state));
+        plan.add(step, !target.state.is_busy());
     }
     if !delete_data {
         plan.kept
@@ -117,7 +112,7 @@ fn remove_file_system(
         plan.add(step, replication.status != "DELETING");
     }
     let file_system_id = id.clone();
-    let is_due = plan.steps.len() == first_step && is_still(*state);
+    let is_due = plan.steps.len() == first_step && !state.is_busy();
     plan.add(AwsStep::DeleteFileSystem { file_system_id }, is_due);
     Ok(())
 }
@@ -131,8 +126,7 @@ fn remove_group(
 ) -> Observed<()> {
     let interfaces = world.group_interfaces(id)?;
     let stays = |interface: &&NetworkInterface| {
-        let served = interface.description.strip_prefix("EFS mount target for ");
-        let served = served.and_then(|rest| rest.split(' ').next());
+        let served = interface.file_system_id();
         served.is_none_or(|file_system_id| staying.contains(file_system_id))
     };
     let users: Vec<String> = (interfaces.iter().filter(stays))

@@ -131,6 +131,20 @@ fn what_others_have_built_on_stays() {
 }
 
 #[test]
+fn a_mount_targets_interface_is_known_in_the_documented_wording_too() {
+    let removes_group = |description| {
+        let remains = Remains {
+            interface: Some(description),
+            ..Remains::default()
+        };
+        actions(remains).contains("(SecurityGroup)")
+    };
+    assert!(removes_group("Mount target fsmt-1 for file system fs-1"));
+    assert!(removes_group("EFS mount target for fs-1 (fsmt-1)"));
+    assert!(!removes_group("a client of fs-1"));
+}
+
+#[test]
 fn any_read_that_fails_refuses_the_whole() {
     let remains = Remains::default();
     let world = World::new(&remains);

@@ -1,4 +1,5 @@
 use super::*;
+use crate::DriverIdentity;
 
 const MANAGED_POLICY_LIMIT: usize = 6144;
 const INLINE_POLICY_LIMIT: usize = 10_240;

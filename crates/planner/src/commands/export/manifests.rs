@@ -1,13 +1,13 @@
-//! An object's volumes, written for another cluster or for ECS.
+//! PersistentVolumes and their claims, written for another cluster.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use efs_operator_crd::{EfsStorage, VolumeStatus};
+use efs_operator_crd::EfsStorage;
 use k8s_openapi::api::core::v1::{ObjectReference, PersistentVolume, PersistentVolumeClaim};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::{Value, json};
 
-use super::Refusal;
+use super::made_volumes;
 use crate::names;
 use crate::observed::Volume;
 use crate::words::list_all;
@@ -23,73 +23,6 @@ const OF_THE_OLD_CLUSTER: [&str; 6] = [
     "volume.kubernetes.io/storage-provisioner",
 ];
 
-pub fn file_system_id(storage: &EfsStorage) -> Result<&str, Refusal> {
-    let seen = storage.status.as_ref();
-    (seen.and_then(|status| status.file_system_id.as_deref()))
-        .or(storage.spec.file_system.id.as_deref())
-        .ok_or_else(|| not_ready(storage, "a file system"))
-}
-
-fn not_ready(storage: &EfsStorage, what: &str) -> Refusal {
-    let name = storage.metadata.name.as_deref().unwrap_or_default();
-    Refusal(format!(
-        "{name} does not have {what} yet: `kubectl describe efs {name}` says what it is waiting for"
-    ))
-}
-
-/// The `volumes` of a task definition, as the ECS API spells them.
-pub fn ecs(storage: &EfsStorage, iam: bool) -> Result<Value, Refusal> {
-    let id = file_system_id(storage)?;
-    let volumes = ready_volumes(storage)?.into_iter().map(|volume| {
-        json!({
-            "name": volume.name,
-            "efsVolumeConfiguration": {
-                "fileSystemId": id,
-                "transitEncryption": "ENABLED",
-                "authorizationConfig": {"accessPointId": volume.access_point_id, "iam": switch(iam)},
-            },
-        })
-    });
-    Ok(json!({"volumes": Vec::from_iter(volumes)}))
-}
-
-/// The `Volumes` of an `AWS::ECS::TaskDefinition`, where the id's key has a small s.
-pub fn cloudformation(storage: &EfsStorage, iam: bool) -> Result<Value, Refusal> {
-    let id = file_system_id(storage)?;
-    let volumes = ready_volumes(storage)?.into_iter().map(|volume| {
-        json!({
-            "Name": volume.name,
-            "EFSVolumeConfiguration": {
-                "FilesystemId": id,
-                "TransitEncryption": "ENABLED",
-                "AuthorizationConfig": {"AccessPointId": volume.access_point_id, "IAM": switch(iam)},
-            },
-        })
-    });
-    Ok(json!({"Volumes": Vec::from_iter(volumes)}))
-}
-
-fn switch(is_on: bool) -> &'static str {
-    if is_on { "ENABLED" } else { "DISABLED" }
-}
-
-fn made_volumes(storage: &EfsStorage) -> impl Iterator<Item = &VolumeStatus> {
-    storage.status.iter().flat_map(|status| &status.volumes)
-}
-
-fn ready_volumes(storage: &EfsStorage) -> Result<Vec<&VolumeStatus>, Refusal> {
-    if storage.spec.volumes.is_empty() {
-        return Err(Refusal(
-            "the object has no volumes: add one to spec.volumes, owned by the task's user".into(),
-        ));
-    }
-    let ready = storage.spec.volumes.iter().map(|wanted| {
-        (made_volumes(storage).find(|made| made.name == wanted.name))
-            .ok_or_else(|| not_ready(storage, &format!("the access point of {}", wanted.name)))
-    });
-    ready.collect()
-}
-
 #[derive(Default)]
 pub struct Manifests {
     pub objects: Vec<Value>,
@@ -103,66 +36,78 @@ pub fn manifests(
     mut claims: BTreeMap<String, PersistentVolumeClaim>,
 ) -> Manifests {
     let mut objects = Vec::new();
-    let [
-        mut fixed,
-        mut of_others,
-        mut released,
-        mut deletable,
-        mut on_ours,
-        mut namespaces,
-    ] = std::array::from_fn(|_| BTreeSet::new());
+    let mut noted = Noted::default();
     for (facts, volume) in volumes.into_iter().filter(|(facts, _)| !facts.deleting) {
         let name = &facts.name;
         if let Some(maker) = facts.maker() {
             match storage.metadata.name.as_deref() == Some(maker) {
-                true => fixed.insert(name.clone()),
-                false => of_others.insert(format!("{name} (of {maker})")),
+                true => noted.fixed.insert(name.clone()),
+                false => noted.of_others.insert(format!("{name} (of {maker})")),
             };
             continue;
         }
-        deletable.extend((!facts.retained).then(|| name.clone()));
+        noted
+            .deletable
+            .extend((!facts.retained).then(|| name.clone()));
         let access_point = facts.source.access_point_id();
         if made_volumes(storage).any(|made| access_point == Some(&made.access_point_id)) {
-            on_ours.insert(name.clone());
+            noted.on_ours.insert(name.clone());
         }
         let class = (volume.spec.as_ref()).and_then(|spec| spec.storage_class_name.clone());
         let claim = (claims.remove(name)).filter(|it| it.metadata.deletion_timestamp.is_none());
         let is_released =
             claim.is_none() && facts.claim.as_ref().is_some_and(|it| it.uid.is_some());
-        released.extend(is_released.then(|| name.clone()));
+        noted.released.extend(is_released.then(|| name.clone()));
         objects.push(json!(portable_volume(volume, is_released)));
         if let Some(claim) = claim {
-            namespaces.extend(claim.metadata.namespace.clone());
+            noted.namespaces.extend(claim.metadata.namespace.clone());
             objects.push(json!(portable_claim(claim, class)));
         }
     }
-    let notes = [
-        (namespaces, "These namespaces must exist first"),
-        (
-            fixed,
-            "These are left out, since spec.volumes makes them again, with the same files",
-        ),
-        (
-            of_others,
-            "These are left out, since other objects make them. Apply those in the new cluster too",
-        ),
-        (
-            released,
-            "These stay Released, so that no new claim gets the files of one that was deleted",
-        ),
-        (
-            deletable,
-            "These are exported with the reclaim policy Retain, but have Delete here. Set Retain here too, or deleting the old claim deletes the access point that both clusters use",
-        ),
-        (
-            on_ours,
-            "These use an access point of spec.volumes, which `teardown` removes. Make them claims of that volume instead",
-        ),
-    ];
-    let notes = notes.into_iter().filter(|(names, _)| !names.is_empty());
     Manifests {
         objects,
-        notes: (notes.map(|(names, text)| format!("{text}: {}.", list_all(names)))).collect(),
+        notes: noted.in_words(),
+    }
+}
+
+/// The names that a person should be told of.
+#[derive(Default)]
+struct Noted {
+    namespaces: BTreeSet<String>,
+    fixed: BTreeSet<String>,
+    of_others: BTreeSet<String>,
+    released: BTreeSet<String>,
+    deletable: BTreeSet<String>,
+    on_ours: BTreeSet<String>,
+}
+
+impl Noted {
+    fn in_words(self) -> Vec<String> {
+        let notes = [
+            (self.namespaces, "These namespaces must exist first"),
+            (
+                self.fixed,
+                "These are left out, since spec.volumes makes them again, with the same files",
+            ),
+            (
+                self.of_others,
+                "These are left out, since other objects make them. Apply those in the new cluster too",
+            ),
+            (
+                self.released,
+                "These stay Released, so that no new claim gets the files of one that was deleted",
+            ),
+            (
+                self.deletable,
+                "These are exported with the reclaim policy Retain, but have Delete here. Set Retain here too, or deleting the old claim deletes the access point that both clusters use",
+            ),
+            (
+                self.on_ours,
+                "These use an access point of spec.volumes, which `teardown` removes. Make them claims of that volume instead",
+            ),
+        ];
+        let notes = notes.into_iter().filter(|(names, _)| !names.is_empty());
+        (notes.map(|(names, text)| format!("{text}: {}.", list_all(names)))).collect()
     }
 }
 

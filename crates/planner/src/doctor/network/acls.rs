@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-use super::network::{Route, range_of, vpc_id};
-use super::report::{Checked, doubt};
-use super::{Cause, Exam, Findings, Verdict};
+use super::routes::{Route, range_of, subnet_of};
+use super::vpc_id;
+use crate::doctor::report::{Checked, doubt};
+use crate::doctor::{Cause, Exam, Findings, Verdict};
 use crate::names::NFS_PORT;
-use crate::observed::{NetworkAcl, Subnet};
+use crate::observed::NetworkAcl;
 use crate::words::list;
 
 const REQUESTS: (i32, i32) = (NFS_PORT, NFS_PORT);
@@ -15,12 +16,6 @@ const REQUESTS: (i32, i32) = (NFS_PORT, NFS_PORT);
 const REPLIES: (i32, i32) = (32768, 60999);
 /// The number of the rule that denies whatever no other has matched.
 const LAST_RULE: i32 = 32767;
-
-pub fn subnet_of(exam: &Exam<'_>, address: IpAddr) -> Checked<Option<Subnet>> {
-    let subnets = exam.world.subnets(&vpc_id(exam)?)?;
-    let holds = |subnet: &&Subnet| subnet.cidrs.iter().any(|cidr| cidr.contains(&address));
-    Ok(subnets.iter().find(holds).cloned())
-}
 
 pub fn check(exam: &Exam<'_>, found: &mut Findings, _: &str, routes: &[Route]) -> Checked {
     let by_hand = |message| doubt(message, "Check its network ACL by hand.");

@@ -1,0 +1,124 @@
+//! The security groups on mount targets that exist.
+
+use std::collections::BTreeSet;
+
+use efs_operator_crd::EfsStorageStatus;
+
+use super::group::Groups;
+use super::mount_targets::Coverage;
+use crate::context::Context;
+use crate::file_system::Target;
+use crate::part::Part;
+use crate::problem::GROUP_IN_USE;
+use crate::words::list;
+use crate::{AwsStep, Problem, Reason, Step, WarningReason};
+
+const GROUPS_AT_MOST: usize = 5;
+
+/// Gives the groups that the mount target will have. Those that someone else put there stay.
+pub fn converge(
+    cx: &Context<'_>,
+    part: &mut Part<'_>,
+    target: &Target,
+    groups: &Groups,
+    id: &str,
+    actual: &BTreeSet<String>,
+) -> BTreeSet<String> {
+    if !target.ours {
+        if cx
+            .spec
+            .network
+            .security_group_ids
+            .iter()
+            .any(|group| !actual.contains(group))
+        {
+            part.warn(
+                WarningReason::NotOwned,
+                format!("{id} is borrowed, so it is not given network.securityGroupIds."),
+            );
+        }
+        return actual.clone();
+    }
+    let is_foreign = |group: &&String| {
+        *group != groups.own_id() && !cx.previous.managed_security_group_ids.contains(group)
+    };
+    let group_ids: BTreeSet<String> = actual
+        .iter()
+        .filter(is_foreign)
+        .chain(&groups.wanted)
+        .cloned()
+        .collect();
+    if group_ids == *actual {
+        return group_ids;
+    }
+    if group_ids.len() > GROUPS_AT_MOST {
+        let message = format!(
+            "The mount target {id} would have the groups {}, but AWS allows {GROUPS_AT_MOST}. Take some off it.",
+            list(&group_ids)
+        );
+        part.stall(Reason::TooManySecurityGroups, message);
+        return actual.clone();
+    }
+    part.require(
+        AwsStep::SetMountTargetGroups {
+            mount_target_id: id.to_owned(),
+            group_ids: group_ids.clone(),
+        },
+        groups.swap_gate,
+    );
+    group_ids
+}
+
+/// Lets go of groups that the spec no longer wants, once no mount target has them.
+pub fn retire(
+    cx: &Context<'_>,
+    part: &mut Part<'_>,
+    groups: &Groups,
+    coverage: &Coverage<'_>,
+    status: &mut EfsStorageStatus,
+) {
+    let is_attached = |id: &String| {
+        coverage
+            .attached_groups
+            .as_ref()
+            .is_none_or(|attached| attached.contains(id))
+    };
+    if !cx.spec.observe_only() {
+        let lingering = cx
+            .previous
+            .managed_security_group_ids
+            .iter()
+            .filter(|id| is_attached(id));
+        let managed: BTreeSet<&String> = cx
+            .spec
+            .network
+            .security_group_ids
+            .iter()
+            .chain(lingering)
+            .collect();
+        status.managed_security_group_ids = managed.into_iter().cloned().collect();
+    }
+    if let Some(own) = groups
+        .own
+        .as_ref()
+        .filter(|own| !groups.wanted.contains(&own.id))
+    {
+        let gate = is_attached(&own.id).then_some("the mount targets' new groups");
+        let step = Step::from(AwsStep::DeleteSecurityGroup {
+            group_id: own.id.clone(),
+        });
+        match part
+            .fault_of(&step)
+            .filter(|fault| fault.code == GROUP_IN_USE)
+        {
+            None => drop(part.adjust(step, gate)),
+            Some(fault) => {
+                part.warn(
+                    WarningReason::SecurityGroupInUse,
+                    Problem::of_failed_step(&step, fault).message,
+                );
+                part.keep(step, Some("another try"));
+            }
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! The operator's own IAM policy. `docs/security.md` says what it allows and what it cannot prevent.
+
+mod driver;
+mod statement;
+mod storage;
+#[cfg(test)]
+mod tests;
+
+use serde::Serialize;
+use statement::{Statement, allow, merged};
+
+use crate::Settings;
+use crate::observed::Account;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Policy {
+    version: &'static str,
+    statement: Vec<Statement>,
+}
+
+impl Policy {
+    /// On one line, as it is sent to IAM.
+    pub fn text(&self) -> String {
+        serde_json::to_string(self).unwrap_or_default()
+    }
+}
+
+/// All that the operator needs with these settings, whatever its objects ask for. `issuer` counts
+/// only if the operator keeps the driver's OIDC provider.
+pub fn operator_policy(settings: &Settings, account: &Account, issuer: Option<&str>) -> Policy {
+    let scope = Scope { settings, account };
+    let mut statements = [scope.reads(), scope.file_systems(), scope.network()].concat();
+    if settings.manages_role() {
+        statements.extend(scope.driver_role());
+    }
+    if let Some(issuer) = issuer.filter(|_| settings.manages_provider()) {
+        statements.extend(scope.provider(issuer));
+    }
+    statements.extend(scope.eks());
+    Policy {
+        version: "2012-10-17",
+        statement: merged(statements),
+    }
+}
+
+struct Scope<'a> {
+    settings: &'a Settings,
+    account: &'a Account,
+}
+
+impl Scope<'_> {
+    fn create_ours(&self, service: &str, operations: &[&str], resources: &[&str]) -> Statement {
+        allow("CreateOurs", service, operations, resources).tagging_as_ours(self)
+    }
+
+    fn change_ours(&self, service: &str, operations: &[&str], resources: &[&str]) -> Statement {
+        allow("ChangeOurs", service, operations, resources)
+            .on_ours(self)
+            .keeping_its_owner()
+    }
+
+    fn arn(&self, service: &str, resource: &str) -> String {
+        let Account { id, partition } = self.account;
+        let region = if service == "iam" {
+            ""
+        } else {
+            &self.settings.region
+        };
+        format!("arn:{partition}:{service}:{region}:{id}:{resource}")
+    }
+}

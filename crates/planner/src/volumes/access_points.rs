@@ -1,0 +1,142 @@
+//! The access point of each volume.
+
+use efs_operator_crd::VolumeSpec;
+
+use super::ownership::is_own_volume;
+use crate::classes::meaning::canonical_permissions;
+use crate::context::Context;
+use crate::file_system::Target;
+use crate::observed::{AccessPoint, AccessPointDetails, Directory, State, Volume};
+use crate::part::{Gate, Part};
+use crate::words::list;
+use crate::{
+    AwsRead, AwsStep, Observed, Problem, Reason, Resource, WarningReason, names, tags, timing,
+};
+
+pub fn own_access_points<'a>(
+    cx: &'a Context<'_>,
+    all: &'a [AccessPoint],
+) -> impl Iterator<Item = &'a AccessPoint> {
+    all.iter().filter(|found| {
+        found.state != State::Deleted
+            && found
+                .details
+                .as_ref()
+                .is_some_and(|details| cx.owns(&details.tags))
+    })
+}
+
+pub fn converge<'a>(
+    cx: &Context<'_>,
+    part: &mut Part<'_>,
+    target: &Target,
+    volume: &VolumeSpec,
+    all: &'a [AccessPoint],
+    gate: Gate<'_>,
+) -> Option<(&'a AccessPoint, &'a AccessPointDetails)> {
+    let file_system_id = target.id().to_owned();
+    let directory = directory(volume);
+    let token = token(cx, &file_system_id, &volume.name, &directory);
+
+    // One that lost its tags is no longer ours to change, but it holds the token, so it serves.
+    let serves = |details: &AccessPointDetails| {
+        let is_tagged =
+            cx.owns(&details.tags) && details.tags.get(names::VOLUME_TAG) == Some(&volume.name);
+        let same = |actual: &Directory| {
+            Directory {
+                permissions: canonical_permissions(&actual.permissions).to_owned(),
+                ..actual.clone()
+            } == directory
+        };
+        details.client_token == token || (is_tagged && details.directory.as_ref().is_some_and(same))
+    };
+    let candidates = all
+        .iter()
+        .filter(|found| found.state != State::Deleted)
+        .filter_map(|found| Some((found, found.details.as_deref()?)));
+    let Some((found, details)) = candidates
+        .filter(|(_, details)| serves(details))
+        .min_by_key(|(found, _)| (found.state.is_going(), &found.id))
+    else {
+        part.require(
+            AwsStep::CreateAccessPoint {
+                file_system_id,
+                token,
+                directory,
+                tags: tags::for_volume(cx, &volume.name),
+            },
+            gate,
+        );
+        return None;
+    };
+
+    let id = &found.id;
+    match found.state {
+        State::Available | State::Updating if cx.owns(&details.tags) => {
+            let resource = Resource::AccessPoint { file_system_id, id: id.clone() };
+            tags::converge(part, resource, &details.tags, tags::for_volume(cx, &volume.name), &cx.previous.managed_tag_keys, None);
+        }
+        State::Available | State::Updating => {}
+        State::Error => part.stall(
+            Reason::AccessPointFailed,
+            format!("AWS reports the access point {id} in state error. Run `aws efs delete-access-point --access-point-id {id}` so that it can be made again."),
+        ),
+        State::Creating | State::Deleting | State::Deleted => {
+            let problem = Problem::working(Reason::Updating, format!("AWS is {} the access point {id}.", found.state.as_str()));
+            part.wait(problem, AwsRead::AccessPoints { file_system_id }, timing::QUICK_POLL);
+        }
+    }
+    Some((found, details))
+}
+
+fn token(cx: &Context<'_>, file_system_id: &str, volume: &str, directory: &Directory) -> String {
+    let Directory {
+        path,
+        uid,
+        gid,
+        secondary_gids,
+        permissions,
+    } = directory;
+    let secondary_gids = Vec::from_iter(secondary_gids.iter().map(u32::to_string)).join(",");
+    let definition = format!("{file_system_id} {path} {uid} {gid} {secondary_gids} {permissions}");
+    names::access_point_token(&cx.settings.cluster_name, cx.name, volume, &definition)
+}
+
+fn directory(volume: &VolumeSpec) -> Directory {
+    Directory {
+        path: volume.path(),
+        uid: volume.owner.uid,
+        gid: volume.owner.gid,
+        secondary_gids: volume.owner.secondary_gids.iter().copied().collect(),
+        permissions: canonical_permissions(volume.directory_perms()).to_owned(),
+    }
+}
+
+pub fn remove(
+    cx: &Context<'_>,
+    part: &mut Part<'_>,
+    target: &Target,
+    unwanted: &AccessPoint,
+) -> Observed<()> {
+    let volumes = cx.world.volumes_on(target.id())?;
+    let users = volumes
+        .iter()
+        .filter(|volume| volume.source.access_point_id() == Some(&unwanted.id));
+    let (own, foreign): (Vec<&Volume>, Vec<&Volume>) =
+        users.partition(|volume| is_own_volume(cx, volume));
+    if foreign.is_empty() {
+        let step = AwsStep::DeleteAccessPoint {
+            file_system_id: target.id().to_owned(),
+            access_point_id: unwanted.id.clone(),
+        };
+        part.adjust(step, (!own.is_empty()).then_some("its claims to go"));
+    } else {
+        let message = format!(
+            "The access point {} has left the spec, but is kept for the PersistentVolume {}.",
+            unwanted.id,
+            list(foreign.iter().map(|volume| &volume.name))
+        );
+        part.warn(WarningReason::AccessPointInUse, message);
+    }
+    Ok(())
+}
