@@ -37,7 +37,7 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, flags: &Flags) -> Result<ExitCode> {
-        let aws = flags.aws().await?;
+        let aws = flags.aws_of_cluster().await?;
         let job = Job {
             settings: flags.settings(aws.region())?,
             aws,
