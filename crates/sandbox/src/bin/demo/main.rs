@@ -40,7 +40,7 @@ async fn main() -> Result<()> {
     println!("The cluster demo has a node in each of three zones, and the EFS CSI driver.");
 
     let flags = vec!["--resync-interval=10s".into(), "--log-format=text".into()];
-    let mut operator = Operator::new(&sandbox, binary, "operator", flags).await?;
+    let mut operator = Operator::new(&sandbox, &binary, "operator", flags).await?;
     operator.start().await?;
 
     show::heading("Applying");
@@ -64,7 +64,15 @@ async fn main() -> Result<()> {
             "alias kubectl='{}'",
             install::kubernetes_program("kubectl")?.display()
         );
+        for (name, value) in sandbox.aws().environment("administrator") {
+            println!("export {name}='{value}'");
+        }
+        println!("alias efs-operator='{}'", binary.display());
         println!("kubectl describe efs shared");
+        println!(
+            "efs-operator doctor --cluster-name {}",
+            sandbox.cluster().name
+        );
         println!("tail -f '{}'", operator.log_path().display());
         tokio::signal::ctrl_c().await?;
     }
