@@ -114,7 +114,7 @@ impl Teardown {
             let users: Vec<String> = storages.chain(volumes).collect();
             if !users.is_empty() {
                 return Err(Refusal(format!(
-                    "the kubeconfig's cluster still uses {id}, through {}: run `efs-operator adopt` there first, or remove them",
+                    "the kubeconfig's cluster still uses {id}, through {}: if it is in the same VPC, run `efs-operator adopt` there first; otherwise remove them",
                     list_all(users)
                 )));
             }

@@ -66,7 +66,7 @@ fn other_users(id: &str, all: &[AccessPoint]) -> Option<String> {
     let others = (all.iter()).filter(|it| !it.state.is_going() && cluster_of(it).is_none());
     let others: Vec<&String> = others.map(|it| &it.id).collect();
     (!others.is_empty()).then(|| format!(
-        "{id} has access points that were made for claims or by hand: {}. Another cluster that uses them loses its storage: run `efs-operator adopt` there first. `aws efs describe-access-points --file-system-id {id}` shows their directories.",
+        "{id} has access points that were made for claims or by hand: {}. Another cluster that uses them loses its storage: if it is in the same VPC, run `efs-operator adopt` there first. `aws efs describe-access-points --file-system-id {id}` shows their directories.",
         list(others)
     ))
 }
