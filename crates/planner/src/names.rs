@@ -41,6 +41,8 @@ pub const WRITTEN_ROLE_ANNOTATION: &str = "efs-operator.io/role-arn";
 pub const RESTARTS_ANNOTATION: &str = "efs-operator.io/restarts";
 
 pub const CSI_DRIVER: &str = "efs.csi.aws.com";
+/// The driver puts it on each access point that it makes.
+pub const DRIVER_TAG: &str = "efs.csi.aws.com/cluster";
 /// The same in every partition, China included.
 pub const STS_AUDIENCE: &str = "sts.amazonaws.com";
 pub const NFS_PORT: i32 = 2049;

@@ -1,15 +1,13 @@
 //! Access points.
 
 use aws_sdk_efs::types as sdk;
-use efs_operator_planner::names::CLUSTER_TAG;
+use efs_operator_planner::names::{CLUSTER_TAG, DRIVER_TAG};
 use efs_operator_planner::observed::{AccessPoint, AccessPointDetails, Directory, Tags};
 use efs_operator_planner::{Fault, Observed};
 
 use super::file_systems::{NO_FILE_SYSTEM, state};
 use super::{Aws, tags};
 
-/// The driver puts it on each access point that it makes.
-const DRIVER_TAG: &str = "efs.csi.aws.com/cluster";
 const PAGE: i32 = 1000;
 
 impl Aws {

@@ -120,7 +120,5 @@ fn mount_target(described: sdk::MountTargetDescription) -> MountTarget {
             .ipv6_address
             .and_then(|address| address.parse().ok()),
         state: state(&described.life_cycle_state),
-        // The SDK's model does not have it.
-        status_message: None,
     }
 }

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use efs_operator_planner::observed::Tags;
-use efs_operator_planner::{Arn, DriverIdentity};
+use efs_operator_planner::{Arn, DriverIdentity, names};
 use jiff::SignedDuration;
 
 type Parsed<T = String> = Result<T, String>;
@@ -110,9 +110,8 @@ fn tag(pair: &str) -> Parsed<(String, String)> {
     };
     let (key, value) = (key.trim(), value.trim());
     let lower = key.to_lowercase();
-    let is_reserved = lower.starts_with("aws:")
-        || lower.starts_with("efs-operator.io/")
-        || lower == "efs.csi.aws.com/cluster";
+    let is_reserved =
+        lower.starts_with("aws:") || lower.starts_with(names::PREFIX) || lower == names::DRIVER_TAG;
     if is_reserved {
         return Err(format!(
             "choose another key than {key:?}: aws:*, efs-operator.io/* and \

@@ -8,11 +8,11 @@ use serde_json::json;
 use super::report::Checked;
 use super::trust::{self, role_name};
 use super::{Cause, Exam, Findings, classes, driver};
+use crate::iam_document;
+use crate::names::{self, DRIVER_TAG};
 use crate::observed::{Account, Class, Decision, Role, Tags};
 use crate::words::{list, quoted};
-use crate::{iam_document, names};
 
-const DRIVER_TAG: &str = "efs.csi.aws.com/cluster";
 const CREATE: &str = "elasticfilesystem:CreateAccessPoint";
 const TAG: &str = "elasticfilesystem:TagResource";
 const DELETE: &str = "elasticfilesystem:DeleteAccessPoint";

@@ -226,13 +226,8 @@ impl<'a> Planner<'a, '_, '_> {
                 self.keep_groups(zone, mount_target);
             }
             State::Error => {
-                let cause = mount_target
-                    .status_message
-                    .as_ref()
-                    .map(|cause| format!(" ({})", cause.trim_end_matches('.')))
-                    .unwrap_or_default();
                 let message = format!(
-                    "AWS reports the mount target {id} in {name} in state error{cause}. Remove the cause, then run `aws efs delete-mount-target --mount-target-id {id}` so that it can be made again."
+                    "AWS reports the mount target {id} in {name} in state error. Remove the cause, then run `aws efs delete-mount-target --mount-target-id {id}` so that it can be made again."
                 );
                 self.part.stall(Reason::MountTargetFailed, message);
             }

@@ -227,7 +227,6 @@ pub struct MountTarget {
     pub ipv4: Option<Ipv4Addr>,
     pub ipv6: Option<Ipv6Addr>,
     pub state: State,
-    pub status_message: Option<String>,
 }
 
 impl MountTarget {

@@ -479,7 +479,6 @@ impl Aws {
                     ipv4,
                     ipv6,
                     state: State::Creating,
-                    status_message: None,
                 };
                 self.efs(&file_system_id)?
                     .mount_targets
