@@ -160,7 +160,7 @@ async fn it_writes_nothing_to_print_without_consent_or_over_a_foreign_role() {
     ] {
         let file = tempfile::NamedTempFile::new().unwrap();
         let context = json!({"name": "other", "context": {"cluster": format!("arn:aws:eks:{place}:cluster/demo")}});
-        std::fs::write(
+        fs::write(
             &file,
             json!({"current-context": "other", "contexts": [context]}).to_string(),
         )
@@ -170,7 +170,7 @@ async fn it_writes_nothing_to_print_without_consent_or_over_a_foreign_role() {
     }
 
     let role = json!({"RoleName": printed["name"], "AssumeRolePolicyDocument": printed["trustPolicy"].to_string()});
-    world.aws().call("iam", "CreateRole", role).await.unwrap();
+    world.by_hand("iam:CreateRole", role).await;
     let refused = bootstrap(&world, &[]).await;
     assert!(
         refused.stderr.contains("bootstrap did not make it"),
@@ -226,9 +226,7 @@ async fn its_install_command_takes_every_flag_through_a_shell_and_helm() {
         "--namespace=ops",
     ];
     let report = bootstrap(&world, &flags).await.json();
-    let helm = install::tool("kubernetes-helm", "4.2.0")
-        .unwrap()
-        .program("helm");
+    let helm = install::helm().unwrap();
     let printed = report["installCommand"].as_str().unwrap();
     let mut shell = world.command("sh");
     shell

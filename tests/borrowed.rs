@@ -1,7 +1,5 @@
 //! File systems that are not ours: used, checked, and never changed.
 
-use std::fs;
-
 use crate::support::*;
 
 const VOLUME: &str =
@@ -11,45 +9,37 @@ fn borrowing(id: &str, more: &str) -> String {
     format!("fileSystem: {{id: {id}}}\n{more}")
 }
 
-async fn mount_target_by_hand(world: &World, id: &str, subnet_id: &str, groups: &[&str]) -> Value {
-    let request = json!({"FileSystemId": id, "SubnetId": subnet_id, "SecurityGroups": groups});
-    world.by_hand("efs:CreateMountTarget", request).await["MountTargetId"].take()
-}
-
 #[tokio::test]
 async fn each_reason_that_a_borrowed_file_system_cannot_serve_is_named_and_nothing_is_changed() {
     let world = World::standard().await;
-    let example = fs::read_to_string(project_path("examples/borrowed.yaml")).unwrap();
-    world.apply_yaml(&example).await;
+    world.apply_yaml(&example("borrowed")).await;
     let absent = world
         .condition("borrowed", "Stalled", "FileSystemNotFound")
         .await;
     assert_mentions(&absent.message, &["fs-0123456789abcdef0", "fileSystem.id"]);
 
-    let created = world
-        .by_hand("efs:CreateFileSystem", json!({"CreationToken": "theirs"}))
-        .await;
-    let id = created["FileSystemId"].as_str().unwrap();
+    let id = &world.file_system_by_hand("theirs").await;
     let elsewhere = NewCluster {
         name: "elsewhere".to_owned(),
         ..NewCluster::default()
     };
     let elsewhere = world.aws().create_cluster(&elsewhere).await.unwrap();
-    let stray = mount_target_by_hand(
-        &world,
-        id,
-        &elsewhere.subnets[0].id,
-        &[&elsewhere.cluster_security_group_id],
-    )
-    .await;
+    let stray = world
+        .mount_target_by_hand(
+            id,
+            &elsewhere.subnets[0],
+            &elsewhere.cluster_security_group_id,
+        )
+        .await;
     world.apply_spec("borrowed", &borrowing(id, VOLUME)).await;
-    assert_mentions(
-        &world
-            .condition("borrowed", "Stalled", "FileSystemInOtherVpc")
-            .await
-            .message,
-        &[&elsewhere.vpc_id],
-    );
+    world
+        .assert_reports(
+            "borrowed",
+            "Stalled",
+            "FileSystemInOtherVpc",
+            &[&elsewhere.vpc_id],
+        )
+        .await;
 
     world
         .by_hand("efs:DeleteMountTarget", json!({"MountTargetId": stray}))
@@ -58,7 +48,7 @@ async fn each_reason_that_a_borrowed_file_system_cannot_serve_is_named_and_nothi
     world.admit_by_hand(&group, 2049, "10.0.0.0/16").await;
     let subnets = &world.cluster().subnets;
     for subnet in &subnets[..2] {
-        mount_target_by_hand(&world, id, &subnet.id, &[&group]).await;
+        world.mount_target_by_hand(id, subnet, &group).await;
     }
     world
         .until_status("borrowed", "zone c named", |status| {
@@ -68,14 +58,7 @@ async fn each_reason_that_a_borrowed_file_system_cannot_serve_is_named_and_nothi
         })
         .await;
     assert!(world.storage_class("borrowed").await.is_none());
-    assert!(
-        world
-            .activity()
-            .await
-            .aws_writes()
-            .iter()
-            .all(|call| call.service == "iam")
-    );
+    world.activity().await.assert_wrote_only_to(&["iam"]);
 
     let deny = json!({"Statement": [{"Effect": "Deny", "Principal": "*", "Action": "*", "Condition": {"Bool": {"aws:SecureTransport": "false"}}}]});
     world
@@ -84,7 +67,7 @@ async fn each_reason_that_a_borrowed_file_system_cannot_serve_is_named_and_nothi
             json!({"FileSystemId": id, "Policy": deny.to_string()}),
         )
         .await;
-    mount_target_by_hand(&world, id, &subnets[2].id, &[&group]).await;
+    world.mount_target_by_hand(id, &subnets[2], &group).await;
     world
         .condition("borrowed", "Stalled", "PolicyBlocksMounts")
         .await;
@@ -98,10 +81,13 @@ async fn each_reason_that_a_borrowed_file_system_cannot_serve_is_named_and_nothi
     let greedy =
         format!("fileSystem: {{id: {id}, backup: true}}\ndeletionPolicy: Delete\n{VOLUME}");
     world.apply_spec("borrowed", &greedy).await;
-    assert_mentions(
-        &world.warning("borrowed", "NotOwned").await.message,
-        &["fileSystem.backup", "deletionPolicy", "adopt"],
-    );
+    world
+        .assert_warns(
+            "borrowed",
+            "NotOwned",
+            &["fileSystem.backup", "deletionPolicy", "adopt"],
+        )
+        .await;
     world.assert_quiet().await;
     world.delete_and_wait("borrowed").await;
 
@@ -115,17 +101,9 @@ async fn each_reason_that_a_borrowed_file_system_cannot_serve_is_named_and_nothi
         (3, 0, 0)
     );
     let activity = world.activity().await;
-    let writes = activity
-        .aws_writes()
-        .into_iter()
-        .filter(|call| call.service != "iam");
-    assert!(
-        writes
-            .clone()
-            .all(|call| call.operation.ends_with("AccessPoint")),
-        "{:#?}",
-        writes.collect::<Vec<_>>()
-    );
+    activity.assert_no_call(|call| {
+        call.write && call.service != "iam" && !call.operation.ends_with("AccessPoint")
+    });
 }
 
 #[tokio::test]
@@ -149,10 +127,14 @@ async fn two_objects_and_two_clusters_share_a_file_system_that_its_owner_cannot_
     other.assert_claim_works("default", "data").await;
 
     world.delete("owner").await;
-    assert_mentions(
-        &world.condition("owner", "Stalled", "InUse").await.message,
-        &["EfsStorage guest", &access_point],
-    );
+    world
+        .assert_reports(
+            "owner",
+            "Stalled",
+            "InUse",
+            &["EfsStorage guest", &access_point],
+        )
+        .await;
     other.delete_and_wait("owner").await;
     assert_eq!(world.file_system("owner").await.mount_targets.len(), 3);
     world.delete_and_wait("guest").await;

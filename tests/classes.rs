@@ -164,13 +164,9 @@ async fn another_default_class_is_demoted_once_and_restored_at_the_end() {
     world.assert_claim_works("default", "plain").await;
 
     world.default_class_by_hand(BETA_MARK).await;
-    assert_mentions(
-        &world
-            .warning("shared", "DefaultClassConflict")
-            .await
-            .message,
-        &["gp2"],
-    );
+    world
+        .assert_warns("shared", "DefaultClassConflict", &["gp2"])
+        .await;
     world.assert_quiet().await;
     assert!(is_marked(&world, "gp2", BETA_MARK).await);
 
@@ -186,16 +182,84 @@ async fn another_default_class_is_demoted_once_and_restored_at_the_end() {
         .apply_spec("younger", "storageClasses: [{name: rival, default: true}]")
         .await;
     world.ready("younger").await;
-    assert_mentions(
-        &world
-            .warning("younger", "DefaultClassConflict")
-            .await
-            .message,
-        &["shared"],
-    );
+    world
+        .assert_warns("younger", "DefaultClassConflict", &["shared"])
+        .await;
     assert!(!is_marked(&world, "rival", DEFAULT_MARK).await);
     world.delete_and_wait("younger").await;
     assert!(!is_marked(&world, "gp2", BETA_MARK).await);
     world.delete_and_wait("shared").await;
     assert_eq!(class(&world, "gp2").await.metadata.annotations, original);
+}
+
+/// The class `efs`, once it is Ready with these fields.
+async fn class_with(world: &World, fields: &str) -> StorageClass {
+    let spec = format!("storageClasses: [{{name: efs, {fields}}}]");
+    world.apply_spec("shared", &spec).await;
+    world.ready("shared").await;
+    class(world, "efs").await
+}
+
+#[tokio::test]
+async fn every_field_converges_and_the_drivers_limits_are_told_in_advance() {
+    let world = World::standard().await;
+    let class = async |fields| class_with(&world, fields).await;
+    let plain = class("").await;
+    let edited =
+        class("mountOptions: [noatime], labels: {team: data}, annotations: {note: hi}").await;
+    assert_eq!(
+        (edited.uid(), &edited.mount_options),
+        (plain.uid(), &Some(vec!["noatime".to_owned()]))
+    );
+    assert_eq!(
+        (
+            edited.labels()["team"].as_str(),
+            edited.annotations()["note"].as_str()
+        ),
+        ("data", "hi")
+    );
+    let unset = class("").await;
+    assert_eq!(
+        (unset.labels(), unset.annotations(), &unset.mount_options),
+        (plain.labels(), plain.annotations(), &None)
+    );
+
+    let recreated = class("reclaimPolicy: Retain, subPathPattern: '${.PVC.namespace}/${.PVC.name}', extraParameters: {az: eu-west-1a}").await;
+    assert_eq!(
+        (
+            recreated.reclaim_policy.unwrap(),
+            &recreated.parameters.unwrap()["az"]
+        ),
+        ("Retain".to_owned(), &"eu-west-1a".to_owned())
+    );
+    world
+        .assert_warns("shared", "SubPathLengthLimited", &["40 characters"])
+        .await;
+    world
+        .bind_claim(&"n".repeat(40 - "default".len()), "efs")
+        .await;
+
+    a_gid_range_warns_before_it_is_full(&world).await;
+}
+
+async fn a_gid_range_warns_before_it_is_full(world: &World) {
+    let narrow = class_with(world, "gidRange: {start: 1000, end: 1149}").await;
+    let id = &narrow.parameters.unwrap()["fileSystemId"];
+    let aws = world.aws();
+    aws.settings(json!({"page_size": 40})).await.unwrap();
+    aws.create_access_points(id, 1000..1134).await.unwrap();
+    world.resyncs(2).await;
+    assert_eq!(world.status("shared").await.warnings, []);
+    aws.create_access_points(id, 1134..1135).await.unwrap();
+    world.warning("shared", "GidRangeNearlyFull").await;
+    aws.create_access_points(id, 1135..1150).await.unwrap();
+    world.condition("shared", "Stalled", "GidRangeFull").await;
+
+    class_with(world, "gidRange: {start: 1000, end: 7000000}").await;
+    let [too_wide] = &world.status("shared").await.warnings[..] else {
+        panic!("one warning")
+    };
+    assert_eq!(too_wide.reason, "GidRangeTooWide");
+    assert_mentions(&too_wide.message, &["10,000"]);
+    world.assert_class_works("efs").await;
 }

@@ -117,9 +117,7 @@ impl Run {
         world.default_class_by_hand(DEFAULT_MARK).await;
         let group = world.group_by_hand("given").await;
         world.admit_by_hand(&group, 2049, "10.0.0.0/16").await;
-        let list = json!({"PrefixListName": "offices", "MaxEntries": 1, "AddressFamily": "IPv4"});
-        let list = world.by_hand("ec2:CreateManagedPrefixList", list).await;
-        let list = list["PrefixList"]["PrefixListId"].as_str().unwrap();
+        let list = &world.prefix_list_by_hand("192.168.0.0/24").await;
 
         let (mut aliases, mut stages) = (Aliases::default(), Vec::new());
         for stage in &STAGES {

@@ -59,10 +59,6 @@ impl Diagnosis {
     }
 }
 
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap()
-}
-
 fn fields<'a>(items: &[&'a Value], field: &str) -> BTreeSet<&'a str> {
     items.iter().map(|it| text(&it[field])).collect()
 }
@@ -217,12 +213,8 @@ async fn each_forbidden_list_is_unknown(world: &World) {
         world.apply(&role).await.unwrap();
         world.apply(&binding).await.unwrap();
     }
-    let config = std::fs::read_to_string(world.control_plane().kubeconfig()).unwrap();
-    let mut config: Value = serde_json::from_str(&config).unwrap();
-    let file = tempfile::NamedTempFile::new().unwrap();
     for user in needed {
-        config["users"][0]["user"]["as"] = user.into();
-        std::fs::write(&file, config.to_string()).unwrap();
+        let file = world.kubeconfig_with(|config| config["users"][0]["user"]["as"] = user.into());
         let mut command = world.cli_command(&["doctor", "--kubeconfig"]);
         command.arg(file.path());
         Diagnosis::by(command)

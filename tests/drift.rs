@@ -221,7 +221,7 @@ async fn whatever_is_edited_or_removed_in_kubernetes_is_repaired_without_a_resyn
     world.returns_to(&expected, "the loss of the status").await;
 
     world.assert_claim_works("default", "homes").await;
-    assert!(world.since(&mark).await.aws_writes().is_empty());
+    world.since(&mark).await.assert_no_aws_write();
 }
 
 #[tokio::test]
@@ -229,15 +229,12 @@ async fn a_vanished_file_system_is_reported_and_never_replaced_until_a_restored_
     let mut world = World::standard().await;
     let (status, _) = built(&world).await;
     let lost = status.file_system_id.unwrap();
+    let group = status.security_group_id.unwrap();
     let mark = world.mark().await;
     world.aws().remove_file_system(&lost).await.unwrap();
-    assert_mentions(
-        &world
-            .condition("shared", "Stalled", "FileSystemLost")
-            .await
-            .message,
-        &[&lost],
-    );
+    world
+        .assert_reports("shared", "Stalled", "FileSystemLost", &[&lost])
+        .await;
 
     let naming = |id: &str| SPEC.replace("fileSystem: {", &format!("fileSystem: {{id: {id}, "));
     world
@@ -256,12 +253,7 @@ async fn a_vanished_file_system_is_reported_and_never_replaced_until_a_restored_
     world.assert_quiet().await;
     // A pass that the removal interrupts may try a repair, which AWS refuses.
     let activity = world.since(&mark).await;
-    assert!(
-        activity
-            .aws_writes()
-            .iter()
-            .all(|call| call.outcome != "ok")
-    );
+    activity.assert_no_call(|call| call.write && call.outcome == "ok");
 
     let restored = world
         .by_hand(
@@ -271,8 +263,7 @@ async fn a_vanished_file_system_is_reported_and_never_replaced_until_a_restored_
         .await;
     let restored = restored["FileSystemId"].as_str().unwrap();
     for subnet in &world.cluster().subnets {
-        let target = json!({"FileSystemId": restored, "SubnetId": subnet.id, "SecurityGroups": [status.security_group_id]});
-        world.by_hand("efs:CreateMountTarget", target).await;
+        world.mount_target_by_hand(restored, subnet, &group).await;
     }
     world.apply_spec("shared", &naming(restored)).await;
     assert_eq!(
@@ -293,7 +284,7 @@ async fn observe_only_reports_what_is_due_changes_nothing_and_holds_a_deletion()
     let assert_untouched_since = async |mark: &Mark| {
         world.resyncs(1).await;
         let since = world.since(mark).await;
-        assert!(since.aws_writes().is_empty(), "{:#?}", since.aws_writes());
+        since.assert_no_aws_write();
         let mut writes = since
             .kubernetes
             .iter()
@@ -334,22 +325,17 @@ async fn observe_only_reports_what_is_due_changes_nothing_and_holds_a_deletion()
         ("StorageClassesReady", "StorageClass"),
         ("DriverReady", ROLE_ANNOTATION),
     ] {
-        assert_mentions(
-            &world.condition("shared", part, "ObserveOnly").await.message,
-            &[step],
-        );
+        world
+            .assert_reports("shared", part, "ObserveOnly", &[step])
+            .await;
     }
     assert_untouched_since(&mark).await;
 
     world.delete("shared").await;
-    assert_mentions(
-        &world
-            .condition("shared", "Stalled", "ObserveOnly")
-            .await
-            .message,
-        &["deletion"],
-    );
-    assert!(world.since(&mark).await.aws_writes().is_empty());
+    world
+        .assert_reports("shared", "Stalled", "ObserveOnly", &["deletion"])
+        .await;
+    world.since(&mark).await.assert_no_aws_write();
     world.apply_spec("shared", &spec(false)).await;
     world.gone("shared").await;
     assert_eq!(world.snapshot().await.file_systems, []);

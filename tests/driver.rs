@@ -140,14 +140,8 @@ async fn evictions_stop_after_three_rounds_even_across_a_restart() {
 async fn a_role_that_the_service_account_already_names_is_used_and_left_alone() {
     let world = World::setup().without_driver().start().await;
     let (driver, theirs) = (Driver::default(), "arn:aws:iam::123456789012:role/theirs");
-    world
-        .install_driver_pieces(&driver, &[Piece::ServiceAccounts])
-        .await
-        .unwrap();
+    world.driver_by_hand(theirs).await;
     let accounts = world.namespaced::<ServiceAccount>(&driver.namespace);
-    let annotation = json!({"metadata": {"annotations": {ROLE_ANNOTATION: theirs}}});
-    merge_patch(&accounts, &driver.service_account, annotation).await;
-    world.install_driver(&driver).await.unwrap();
     let before = accounts.get(&driver.service_account).await.unwrap();
 
     world.apply_spec("shared", "deletionPolicy: Delete").await;
@@ -157,14 +151,7 @@ async fn a_role_that_the_service_account_already_names_is_used_and_left_alone() 
     );
     world.delete_and_wait("shared").await;
     assert_eq!(accounts.get(&driver.service_account).await.unwrap(), before);
-    assert!(
-        world
-            .activity()
-            .await
-            .aws_writes()
-            .iter()
-            .all(|it| it.service != "iam")
-    );
+    world.activity().await.assert_wrote_only_to(&["ec2", "efs"]);
     assert_eq!(evictions(&world).await, 0);
 }
 
@@ -242,15 +229,12 @@ async fn a_rebuilt_cluster_finds_its_file_system_and_role_and_only_the_new_issue
 async fn an_account_that_demands_a_boundary_is_told_of_the_flag() {
     let mut world = World::standard().await;
     let everything = json!({"Effect": "Allow", "Action": "*", "Resource": "*"});
-    let document = |statements: Value| json!({"Version": "2012-10-17", "Statement": statements});
-    let request = json!({"PolicyName": "boundary", "PolicyDocument": document(json!([everything])).to_string()});
-    let created = world.by_hand("iam:CreatePolicy", request).await;
-    let boundary = created["Policy"]["Arn"].as_str().unwrap();
+    let boundary = world.boundary_by_hand(&allow_everything()).await;
     let demand = json!({
         "Effect": "Deny", "Action": "iam:CreateRole", "Resource": "*",
         "Condition": {"StringNotEquals": {"iam:PermissionsBoundary": boundary}},
     });
-    let policy = document(json!([everything, demand]));
+    let policy = json!({"Version": "2012-10-17", "Statement": [everything, demand]});
     world
         .aws()
         .restrict(&world.operator.name, &[policy])

@@ -45,8 +45,7 @@ async fn an_empty_spec_becomes_storage_that_every_node_can_mount() {
         panic!("there should be one role and one provider: {account:#?}");
     };
     assert!(world.cluster().issuer.ends_with(&provider.url));
-    let policy = "arn:aws:iam::aws:policy/service-role/AmazonEFSCSIDriverPolicy";
-    assert_eq!(role.attached_policies, [policy]);
+    assert_eq!(role.attached_policies, [DRIVER_POLICY]);
     assert_eq!(world.annotated_role().await.as_ref(), Some(&role.arn));
 
     let class = world.storage_class("shared").await.unwrap();
@@ -141,14 +140,7 @@ async fn only_the_mount_targets_are_polled_and_ready_follows_the_last_without_a_
         "{:#?}",
         since.aws
     );
-    assert!(
-        since
-            .aws
-            .iter()
-            .all(|it| it.operation.starts_with("DescribeMountTarget")),
-        "{:#?}",
-        since.aws
-    );
+    since.assert_no_call(|call| !call.operation.starts_with("DescribeMountTarget"));
     world.assert_class_works("shared").await;
 }
 
@@ -251,7 +243,6 @@ async fn a_policy_is_rewritten_only_when_its_meaning_changes() {
         .await;
     world.resyncs(2).await;
     let since = world.since(&mark).await;
-    let writes: Vec<_> = since.aws_writes().iter().map(|it| &it.operation).collect();
-    assert_eq!(writes, ["PutFileSystemPolicy"]);
+    assert_eq!(since.written_operations(), ["PutFileSystemPolicy"]);
     assert!(mounts_root(&world, &id, true).await);
 }

@@ -1,49 +1,8 @@
 //! Each job of docs/guides.md, from its example.
 
-use std::fs;
-
 use crate::support::*;
 
 const EXAMPLE_GROUP: &str = "sg-0123456789abcdef0";
-
-fn example(name: &str) -> String {
-    fs::read_to_string(project_path(&format!("examples/{name}.yaml"))).unwrap()
-}
-
-async fn assert_never_called(world: &World, services: &[&str]) {
-    let calls = world.activity().await.aws;
-    let found: Vec<_> = calls
-        .iter()
-        .filter(|call| services.contains(&call.service.as_str()))
-        .collect();
-    assert!(found.is_empty(), "{found:#?}");
-}
-
-/// A role that the driver's service account can use, as an IAM team would make it.
-async fn driver_role_by_hand(world: &World) -> String {
-    let issuer = &world.cluster().issuer;
-    let provider = world
-        .by_hand(
-            "iam:CreateOpenIDConnectProvider",
-            json!({"Url": issuer, "ClientIDList": ["sts.amazonaws.com"]}),
-        )
-        .await;
-    let trust = json!({"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": "sts:AssumeRoleWithWebIdentity", "Principal": {"Federated": provider["OpenIDConnectProviderArn"]}}]});
-    let role = world
-        .by_hand(
-            "iam:CreateRole",
-            json!({"RoleName": "given", "AssumeRolePolicyDocument": trust.to_string()}),
-        )
-        .await;
-    let policy = "arn:aws:iam::aws:policy/service-role/AmazonEFSCSIDriverPolicy";
-    world
-        .by_hand(
-            "iam:AttachRolePolicy",
-            json!({"RoleName": "given", "PolicyArn": policy}),
-        )
-        .await;
-    role["Role"]["Arn"].as_str().unwrap().to_owned()
-}
 
 #[tokio::test]
 async fn fargate_needs_no_controller_and_no_iam() {
@@ -65,7 +24,8 @@ async fn fargate_needs_no_controller_and_no_iam() {
     );
     assert!(world.storage_class("fargate").await.is_none());
     world.assert_quiet().await;
-    assert_never_called(&world, &["iam", "sts"]).await;
+    let activity = world.activity().await;
+    activity.assert_no_call(|call| call.service == "iam" || call.service == "sts");
 
     world.install_driver(&Driver::default()).await.unwrap();
     world.apply_spec("dynamic", "").await;
@@ -80,13 +40,9 @@ async fn jupyterhub_homes_belong_to_the_notebook_user() {
     let world = World::standard().await;
     world.apply_yaml(&example("jupyterhub")).await;
     world.ready("jupyterhub").await;
-    assert_mentions(
-        &world
-            .warning("jupyterhub", "NamespaceMissing")
-            .await
-            .message,
-        &["hub"],
-    );
+    world
+        .assert_warns("jupyterhub", "NamespaceMissing", &["hub"])
+        .await;
     world.create_namespace("hub").await.unwrap();
     world.assert_claim_works("hub", "homes").await;
     world.warning_clears("jupyterhub", "NamespaceMissing").await;
@@ -157,10 +113,12 @@ async fn an_ecs_task_is_admitted_and_the_nodes_are_not() {
 #[tokio::test]
 async fn a_locked_down_account_is_served_without_iam_or_eks() {
     let mut world = World::setup().stopped().start().await;
-    let (role, group) = (
-        driver_role_by_hand(&world).await,
-        world.group_by_hand("given").await,
+    let provider = world.oidc_provider_by_hand().await;
+    let trust = policy(
+        json!([{"Effect": "Allow", "Action": "sts:AssumeRoleWithWebIdentity", "Principal": {"Federated": provider}}]),
     );
+    let role = world.driver_role_by_hand("given", &trust).await;
+    let group = world.group_by_hand("given").await;
     let subnets: Vec<_> = world
         .cluster()
         .subnets
@@ -177,29 +135,30 @@ async fn a_locked_down_account_is_served_without_iam_or_eks() {
         world.aws().inject(Fault::hang().on(service)).await.unwrap();
     }
     let vpc_id = world.cluster().vpc_id.clone();
-    world.operator.flags = ["--driver-role-arn", &role, "--vpc-id", &vpc_id]
-        .map(str::to_owned)
-        .into();
-    world.operator.start().await.unwrap();
+    world
+        .restart_with(&["--driver-role-arn", &role, "--vpc-id", &vpc_id])
+        .await;
 
     world.apply_yaml(&example("locked-down")).await;
-    assert_mentions(
-        &world
-            .condition("locked-down", "Stalled", "SecurityGroupNotFound")
-            .await
-            .message,
-        &[EXAMPLE_GROUP],
-    );
+    world
+        .assert_reports(
+            "locked-down",
+            "Stalled",
+            "SecurityGroupNotFound",
+            &[EXAMPLE_GROUP],
+        )
+        .await;
     world
         .apply_yaml(&example("locked-down").replace(EXAMPLE_GROUP, &group))
         .await;
-    assert_mentions(
-        &world
-            .condition("locked-down", "Stalled", "NodesNotAdmitted")
-            .await
-            .message,
-        &[&group, "2049"],
-    );
+    world
+        .assert_reports(
+            "locked-down",
+            "Stalled",
+            "NodesNotAdmitted",
+            &[&group, "2049"],
+        )
+        .await;
     world.admit_by_hand(&group, 2049, "10.0.0.0/16").await;
     let status = world.ready("locked-down").await;
     assert_eq!(
@@ -217,41 +176,28 @@ async fn a_locked_down_account_is_served_without_iam_or_eks() {
         .await;
     world.delete_and_wait("locked-down").await;
     assert_eq!(world.annotated_role().await, None);
-    assert!(
-        world
-            .activity()
-            .await
-            .calls("CreateSecurityGroup")
-            .is_empty()
-    );
-    assert_never_called(&world, &["iam", "eks"]).await;
+    let activity = world.activity().await;
+    activity.assert_no_call(|call| call.operation == "CreateSecurityGroup");
+    activity.assert_no_call(|call| call.service == "iam" || call.service == "eks");
 }
 
 #[tokio::test]
 async fn a_cluster_that_is_not_eks_gets_a_role_as_the_organisation_requires() {
     let mut world = World::setup().stopped().start().await;
-    let everything = json!({"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": "*", "Resource": "*"}]});
-    let boundary = world
-        .by_hand(
-            "iam:CreatePolicy",
-            json!({"PolicyName": "boundary", "PolicyDocument": everything.to_string()}),
-        )
-        .await;
-    let (boundary, cluster) = (
-        boundary["Policy"]["Arn"].as_str().unwrap(),
-        world.cluster().clone(),
-    );
+    let boundary = &world.boundary_by_hand(&allow_everything()).await;
+    let cluster = world.cluster().clone();
     world.aws().delete_cluster(&cluster.name).await.unwrap();
     world.operator.start().await.unwrap();
     world.apply_spec("shared", "").await;
-    assert_mentions(
-        &world
-            .condition("shared", "Stalled", "ClusterNotFound")
-            .await
-            .message,
-        &["--vpc-id", "--oidc-issuer"],
-    );
-    assert!(world.activity().await.aws_writes().is_empty());
+    world
+        .assert_reports(
+            "shared",
+            "Stalled",
+            "ClusterNotFound",
+            &["--vpc-id", "--oidc-issuer"],
+        )
+        .await;
+    world.activity().await.assert_no_aws_write();
 
     let flags = [
         "--vpc-id",
@@ -265,27 +211,18 @@ async fn a_cluster_that_is_not_eks_gets_a_role_as_the_organisation_requires() {
         "--tag",
         "org=acme",
     ];
-    world.operator.flags = flags.map(str::to_owned).into();
-    world.operator.kill();
-    let mark = world.mark().await;
-    world.operator.restart().await.unwrap();
+    let mark = world.restart_with(&flags).await;
     world.ready("shared").await;
     world.assert_class_works("shared").await;
-    assert!(
-        world
-            .since(&mark)
-            .await
-            .aws
-            .iter()
-            .all(|call| call.service != "eks")
-    );
+    let since = world.since(&mark).await;
+    since.assert_no_call(|call| call.service == "eks");
 
     let snapshot = world.snapshot().await;
     let role = &snapshot.roles[0];
     assert_mentions(&role.arn, &[":role/platform/"]);
     assert_eq!(
         role.other["PermissionsBoundary"]["PermissionsBoundaryArn"],
-        boundary
+        *boundary
     );
     for tags in [
         &role.tags,
@@ -302,13 +239,12 @@ async fn the_driver_switches_to_pod_identity_and_back() {
     let mut world = World::standard().await;
     world.apply_spec("shared", "").await;
     world.ready("shared").await;
-    let irsa = ("irsa", "AWS_ROLE_ARN", 0);
+
     for (identity, variable, associations) in [
         ("pod-identity", "AWS_CONTAINER_CREDENTIALS_FULL_URI", 1),
-        irsa,
+        ("irsa", "AWS_ROLE_ARN", 0),
     ] {
-        world.operator.flags = vec![format!("--driver-identity={identity}")];
-        world.operator.restart().await.unwrap();
+        world.restart_with(&["--driver-identity", identity]).await;
         world
             .until(&format!("both pods to carry {variable}"), async || {
                 let pods = world.pods(CONTROLLER_PODS).await.unwrap();

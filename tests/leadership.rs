@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
-use kube::api::Patch;
 
 use crate::support::*;
 
@@ -112,12 +111,8 @@ async fn a_leader_that_finds_its_lease_taken_stops_and_later_leads_again() {
     let world = World::standard().await;
     let is_leader = async || leads(&world.operator).await;
     world.until("a leader", is_leader).await;
-    let taken = Patch::Merge(json!({"spec": {"holderIdentity": "other"}}));
-    let leases = world.namespaced::<Lease>(LEASE);
-    leases
-        .patch(LEASE, &Default::default(), &taken)
-        .await
-        .unwrap();
+    let taken = json!({"spec": {"holderIdentity": "other"}});
+    merge_patch(&world.namespaced::<Lease>(LEASE), LEASE, taken).await;
 
     world.until("it to stop", async || !is_leader().await).await;
     world.apply_spec("shared", "").await;

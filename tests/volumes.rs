@@ -18,14 +18,6 @@ fn csi(volume: &PersistentVolume) -> Value {
     json!(volume.spec)["csi"].take()
 }
 
-async fn stop_pod(world: &World) {
-    world
-        .namespaced::<Pod>("default")
-        .delete("app", &Default::default())
-        .await
-        .unwrap();
-}
-
 #[tokio::test]
 async fn whatever_is_deleted_or_edited_comes_back_bound_to_the_same_files() {
     let world = World::standard().await;
@@ -77,7 +69,7 @@ async fn whatever_is_deleted_or_edited_comes_back_bound_to_the_same_files() {
         .await
         .unwrap();
     world.warning("shared", "VolumeTerminating").await;
-    stop_pod(&world).await;
+    world.delete_pod("default", "app").await;
     world
         .until("a new volume", async || {
             bound(&world)
@@ -116,22 +108,10 @@ async fn edits_wait_for_pods_and_leave_foreign_claims_alone() {
         .await
         .unwrap();
     world.apply_spec("shared", &volume(CLAIM)).await;
-    assert_mentions(
-        &world
-            .condition("shared", "Stalled", "ClaimConflict")
-            .await
-            .message,
-        &["default/data"],
-    );
-    assert!(
-        world
-            .all::<PersistentVolume>()
-            .list(&Default::default())
-            .await
-            .unwrap()
-            .items
-            .is_empty()
-    );
+    world
+        .assert_reports("shared", "Stalled", "ClaimConflict", &["default/data"])
+        .await;
+    world.assert_none::<PersistentVolume>().await;
     world.delete_claim("default", "data").await;
     world.ready("shared").await;
 
@@ -157,25 +137,13 @@ async fn edits_wait_for_pods_and_leave_foreign_claims_alone() {
     world
         .apply_spec("shared", "dynamicProvisioning: false")
         .await;
-    assert_mentions(
-        &world
-            .condition("shared", "Reconciling", "VolumeInUse")
-            .await
-            .message,
-        &["app"],
-    );
+    world
+        .assert_reports("shared", "Reconciling", "VolumeInUse", &["app"])
+        .await;
     world.assert_claim_works("default", "data").await;
-    stop_pod(&world).await;
+    world.delete_pod("default", "app").await;
     assert_eq!(world.ready("shared").await.volumes, []);
-    assert!(
-        world
-            .all::<PersistentVolume>()
-            .list(&Default::default())
-            .await
-            .unwrap()
-            .items
-            .is_empty()
-    );
+    world.assert_none::<PersistentVolume>().await;
     world
         .until("the access point to go", async || {
             world.file_system("shared").await.access_points.is_empty()

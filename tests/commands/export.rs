@@ -1,7 +1,5 @@
 //! `export`, to another cluster and to ECS.
 
-use std::fs;
-
 use efs_operator_sandbox::install;
 
 use super::*;
@@ -92,8 +90,7 @@ async fn ecs_definitions_satisfy_botocore_and_cfn_lint() {
     let [botocore, cfn_lint] = tools.await.unwrap();
     let mut world = World::setup().without_driver().stopped().start().await;
     let task_group = world.group_by_hand("grafana").await;
-    let example = fs::read_to_string(project_path("examples/ecs.yaml")).unwrap();
-    let example = example.replace("sg-0123456789abcdef0", &task_group);
+    let example = example("ecs").replace("sg-0123456789abcdef0", &task_group);
     world.apply_yaml(&example).await;
     let early = world.cli(&["export", "ecs", "--format=ecs"]).await;
     assert_refused(early, &["does not have a file system yet"]);

@@ -18,7 +18,7 @@ pub async fn move_in(world: &World, class: &str) -> Outcome {
     assert!(!imported.stderr.contains("would"), "{}", imported.stderr);
     kubectl_apply(world, &imported.stdout).await;
     assert_eq!(world.ready(class).await.warnings, []);
-    assert!(world.activity().await.aws_writes().is_empty());
+    world.activity().await.assert_no_aws_write();
 
     let unasked = world.cli(&["adopt", class]).await;
     assert_mentions(&unasked.stdout, &["This will tag fs-", "must let go"]);
@@ -52,7 +52,7 @@ fn without_tags(mut snapshot: Snapshot) -> Snapshot {
 }
 
 /// Unlike the operator's own in every setting that can differ.
-async fn file_system_by_hand(world: &World) -> String {
+async fn unusual_file_system(world: &World) -> String {
     let tags = json!([{"Key": "Name", "Value": "Team Data"}, {"Key": "cost", "Value": "0755"}]);
     let file_system = json!({"CreationToken": "by-hand", "ThroughputMode": "provisioned", "ProvisionedThroughputInMibps": 64, "Tags": tags});
     let created = world.by_hand("efs:CreateFileSystem", file_system).await;
@@ -61,29 +61,21 @@ async fn file_system_by_hand(world: &World) -> String {
         json!({"FileSystemId": id, "LifecyclePolicies": [{"TransitionToIA": "AFTER_14_DAYS"}]});
     world.by_hand("efs:PutLifecycleConfiguration", rules).await;
     let allow = json!({"Effect": "Allow", "Principal": {"AWS": "*"}, "Action": "elasticfilesystem:Client*"});
-    let policy = json!({"Version": "2012-10-17", "Statement": [allow]}).to_string();
-    let policy = json!({"FileSystemId": id, "Policy": policy});
+    let policy = json!({"FileSystemId": id, "Policy": policy(json!([allow]))});
     world.by_hand("efs:PutFileSystemPolicy", policy).await;
     let group = world.group_by_hand("nfs").await;
     world.admit_by_hand(&group, 2049, "10.0.0.0/16").await;
     for subnet in &world.cluster().subnets {
-        let target = json!({"FileSystemId": id, "SubnetId": subnet.id, "SecurityGroups": [group]});
-        world.by_hand("efs:CreateMountTarget", target).await;
+        world.mount_target_by_hand(id, subnet, &group).await;
     }
     id.to_owned()
 }
 
 /// Gives the driver a role by Pod Identity, and installs it.
-async fn driver_by_hand(world: &World) {
-    let trusted = json!({"Effect": "Allow", "Principal": {"Service": "pods.eks.amazonaws.com"}, "Action": ["sts:AssumeRole", "sts:TagSession"]});
-    let trust = json!({"Version": "2012-10-17", "Statement": [trusted]}).to_string();
-    let role = json!({"RoleName": "efs", "AssumeRolePolicyDocument": trust});
-    let role = world.by_hand("iam:CreateRole", role).await;
-    let policy = efs_operator_planner::names::driver_policy_arn("aws");
-    let attach = json!({"RoleName": "efs", "PolicyArn": policy});
-    world.by_hand("iam:AttachRolePolicy", attach).await;
+async fn driver_with_pod_identity(world: &World) {
+    let role = world.driver_role_by_hand("efs", &trust_in_pods()).await;
     let driver = Driver::default();
-    let association = json!({"clusterName": "demo", "namespace": driver.namespace, "serviceAccount": driver.service_account, "roleArn": role["Role"]["Arn"]});
+    let association = json!({"clusterName": "demo", "namespace": driver.namespace, "serviceAccount": driver.service_account, "roleArn": role});
     let action = "eks:CreatePodIdentityAssociation";
     world.by_hand(action, association).await;
     world.install_driver(&driver).await.unwrap();
@@ -92,8 +84,8 @@ async fn driver_by_hand(world: &World) {
 #[tokio::test]
 async fn a_set_up_made_by_hand_moves_in_with_no_change_but_tags() {
     let world = World::setup().without_driver().start().await;
-    driver_by_hand(&world).await;
-    let id = file_system_by_hand(&world).await;
+    driver_with_pod_identity(&world).await;
+    let id = unusual_file_system(&world).await;
     let class = |name: &str| {
         json!({
             "apiVersion": "storage.k8s.io/v1", "kind": "StorageClass",
@@ -116,13 +108,11 @@ async fn a_set_up_made_by_hand_moves_in_with_no_change_but_tags() {
     }
     let words = ["there is no EfsStorage \"efs-sc\""];
     assert_refused(world.cli(&["adopt", "efs-sc", "--yes"]).await, &words);
-    let config = std::fs::read_to_string(world.control_plane().kubeconfig()).unwrap();
-    let mut config: Value = serde_json::from_str(&config).unwrap();
-    let arn = json!("arn:aws:eks:eu-west-1:210987654321:cluster/demo");
-    config["clusters"][0]["name"] = arn.clone();
-    config["contexts"][0]["context"]["cluster"] = arn;
-    let elsewhere = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&elsewhere, config.to_string()).unwrap();
+    let elsewhere = world.kubeconfig_with(|config| {
+        let arn = json!("arn:aws:eks:eu-west-1:210987654321:cluster/demo");
+        config["clusters"][0]["name"] = arn.clone();
+        config["contexts"][0]["context"]["cluster"] = arn;
+    });
     let minimal = project_path("examples/minimal.yaml");
     let minimal = format!("-f={}", minimal.display());
     for args in [

@@ -11,7 +11,7 @@ async fn it_shows_every_step_before_anything_is_installed_and_writes_nothing() {
     let roomier = world.subnet_by_hand(roomier).await.id;
     let nodeless = NewSubnet::new("d", "10.0.3.0/24");
     let nodeless = world.subnet_by_hand(nodeless).await.id;
-    let minimal = fs::read_to_string(project_path("examples/minimal.yaml")).unwrap();
+    let minimal = example("minimal");
 
     let shown = plan(&world, &minimal, &[]).await;
     assert_eq!(shown.code, Some(2), "{shown:#?}");

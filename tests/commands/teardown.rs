@@ -48,11 +48,8 @@ async fn it_removes_only_what_a_deleted_cluster_left_and_data_only_when_told() {
     // Its control plane still answers, as that of a cluster that was never EKS's would.
     let words = [&*format!("still uses {id}"), "the EfsStorage shared"];
     assert_refused(world.cli(&["teardown", "--yes"]).await, &words);
-    let config = std::fs::read_to_string(world.control_plane().kubeconfig()).unwrap();
-    let mut config: Value = serde_json::from_str(&config).unwrap();
-    config["users"][0]["user"] = json!({"token": "expired"});
-    let expired = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&expired, config.to_string()).unwrap();
+    let expired =
+        world.kubeconfig_with(|config| config["users"][0]["user"] = json!({"token": "expired"}));
     let named = ["--yes", "--kubeconfig", expired.path().to_str().unwrap()];
     assert_refused(teardown(&world, &named).await, &["cannot be asked"]);
     let unasked = teardown(&world, &[]).await;

@@ -2,8 +2,7 @@
 
 use super::planting::Act::*;
 use super::planting::{Act, Case, fault, unknown, walk, warning};
-use super::site::{self, DRIVER_POLICY, ROLE, Site, nfs_from, policy};
-use super::text;
+use super::site::{self, ROLE, Site, nfs_from};
 use crate::support::*;
 
 #[tokio::test]
@@ -122,7 +121,7 @@ async fn of_file_systems(site: &Site) -> Vec<Case> {
         ..Default::default()
     };
     let other = world.aws().create_cluster(&other).await.unwrap();
-    let elsewhere = site::file_system(world, "elsewhere").await;
+    let elsewhere = world.file_system_by_hand("elsewhere").await;
     let target = json!({"FileSystemId": elsewhere, "SubnetId": other.subnets[0].id});
     world.by_hand("efs:CreateMountTarget", target).await;
 
@@ -193,13 +192,11 @@ async fn of_the_network(site: &Site) -> Vec<Case> {
     };
     let new_target = json!({"FileSystemId": id, "SubnetId": cluster.subnets[1].id, "SecurityGroups": [site.group]});
 
-    let list = json!({"PrefixListName": "some", "AddressFamily": "IPv4", "MaxEntries": 1, "Entries": [{"Cidr": "10.0.0.0/22"}]});
-    let list = world.by_hand("ec2:CreateManagedPrefixList", list).await;
+    let list = world.prefix_list_by_hand("10.0.0.0/22").await;
     let nodes = &cluster.cluster_security_group_id;
     let ingress = |peer| json!({"GroupId": site.group, "IpPermissions": [nfs_from(peer)]});
     let from_nodes = ingress(json!({"UserIdGroupPairs": [{"GroupId": nodes}]}));
-    let from_list =
-        ingress(json!({"PrefixListIds": [{"PrefixListId": list["PrefixList"]["PrefixListId"]}]}));
+    let from_list = ingress(json!({"PrefixListIds": [{"PrefixListId": list}]}));
     let everywhere = json!({"IpProtocol": "-1", "IpRanges": [{"CidrIp": "0.0.0.0/0"}]});
 
     let in_vpc = json!({"Filters": [{"Name": "vpc-id", "Values": [cluster.vpc_id]}]});
@@ -395,9 +392,9 @@ async fn of_permissions(site: &Site) -> Vec<Case> {
         "iam:DetachRolePolicy",
         json!({"RoleName": ROLE, "PolicyArn": DRIVER_POLICY}),
     );
-    let boundary = json!({"PolicyName": "boundary", "PolicyDocument": only("Allow", &["Describe*", "TagResource"])});
-    let boundary = site.world.by_hand("iam:CreatePolicy", boundary).await;
-    let bound = json!({"RoleName": ROLE, "PermissionsBoundary": boundary["Policy"]["Arn"]});
+    let boundary = only("Allow", &["Describe*", "TagResource"]);
+    let boundary = site.world.boundary_by_hand(&boundary).await;
+    let bound = json!({"RoleName": ROLE, "PermissionsBoundary": boundary});
     let lacks = |mentions| {
         fault("RoleLacksPermission", mentions).stops_claims("efs-sc", "RoleLacksPermission")
     };
@@ -444,16 +441,14 @@ fn of_pod_identity(site: &Site) -> Case {
         "clusterName": "demo", "namespace": "kube-system",
         "serviceAccount": "efs-csi-controller-sa", "roleArn": site.role_arn,
     });
-    let by_eks = |actions| {
-        policy(
-            json!([{"Effect": "Allow", "Principal": {"Service": "pods.eks.amazonaws.com"}, "Action": actions}]),
-        )
-    };
+    let half_trusting = policy(
+        json!([{"Effect": "Allow", "Principal": {"Service": "pods.eks.amazonaws.com"}, "Action": "sts:AssumeRole"}]),
+    );
     fault("RoleNotTrusting", "efs-csi-controller-sa")
         .plant([
-            trust(by_eks(json!(["sts:AssumeRole", "sts:TagSession"]))),
+            trust(trust_in_pods()),
             Aws("eks:CreatePodIdentityAssociation", association),
-            trust(by_eks(json!(["sts:AssumeRole"]))),
+            trust(half_trusting),
             replace_controllers(),
             AwaitDriver,
         ])

@@ -5,7 +5,7 @@ use std::{env, fs};
 use efs_operator_sandbox::{Behaviour, install};
 
 use super::site::until_driver_runs;
-use super::{Diagnosis, fields, text};
+use super::{Diagnosis, fields};
 use crate::support::*;
 
 const EVENTS: &str = "recent events";

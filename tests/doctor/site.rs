@@ -2,11 +2,9 @@
 
 use efs_operator_sandbox::driver::NODE_PODS;
 
-use super::text;
 use crate::support::*;
 
 pub const ROLE: &str = "efs-driver";
-pub const DRIVER_POLICY: &str = "arn:aws:iam::aws:policy/service-role/AmazonEFSCSIDriverPolicy";
 
 pub struct Site {
     pub world: World,
@@ -25,7 +23,7 @@ impl Site {
         world.aws().settings(at_once).await.unwrap();
         let cluster = world.cluster().clone();
 
-        let file_system = file_system(&world, "by-hand").await;
+        let file_system = world.file_system_by_hand("by-hand").await;
         let group = world.group_by_hand("efs").await;
         let rule =
             nfs_from(json!({"UserIdGroupPairs": [{"GroupId": cluster.cluster_security_group_id}]}));
@@ -34,30 +32,16 @@ impl Site {
             .by_hand("ec2:AuthorizeSecurityGroupIngress", request)
             .await;
         for subnet in &cluster.subnets {
-            let target = json!({"FileSystemId": file_system, "SubnetId": subnet.id, "SecurityGroups": [group]});
-            world.by_hand("efs:CreateMountTarget", target).await;
+            world
+                .mount_target_by_hand(&file_system, subnet, &group)
+                .await;
         }
 
-        let provider = json!({"Url": cluster.issuer, "ClientIDList": ["sts.amazonaws.com"]});
-        let provider = world
-            .by_hand("iam:CreateOpenIDConnectProvider", provider)
+        let provider = world.oidc_provider_by_hand().await;
+        let role_arn = world
+            .driver_role_by_hand(ROLE, &trust(&provider, "StringLike"))
             .await;
-        let provider = text(&provider["OpenIDConnectProviderArn"]).to_owned();
-        let role =
-            json!({"RoleName": ROLE, "AssumeRolePolicyDocument": trust(&provider, "StringLike")});
-        let role_arn = text(&world.by_hand("iam:CreateRole", role).await["Role"]["Arn"]).to_owned();
-        let attachment = json!({"RoleName": ROLE, "PolicyArn": DRIVER_POLICY});
-        world.by_hand("iam:AttachRolePolicy", attachment).await;
-
-        let driver = Driver::default();
-        world
-            .install_driver_pieces(&driver, &[Piece::ServiceAccounts])
-            .await
-            .unwrap();
-        let annotation = json!({"metadata": {"annotations": {ROLE_ANNOTATION: role_arn}}});
-        let accounts = world.namespaced::<ServiceAccount>(&driver.namespace);
-        merge_patch(&accounts, &driver.service_account, annotation).await;
-        world.install_driver(&driver).await.unwrap();
+        world.driver_by_hand(&role_arn).await;
         add_distant_node(&world).await;
 
         world
@@ -74,11 +58,6 @@ impl Site {
             role_arn,
         }
     }
-}
-
-pub async fn file_system(world: &World, token: &str) -> String {
-    let created = world.by_hand("efs:CreateFileSystem", json!({"CreationToken": token}));
-    text(&created.await["FileSystemId"]).to_owned()
 }
 
 /// `node-x` is in another subnet than its zone's mount target, so network ACLs apply to it.
@@ -114,10 +93,6 @@ pub fn nfs_from(mut peer: Value) -> Value {
         &json!({"IpProtocol": "tcp", "FromPort": 2049, "ToPort": 2049}),
     );
     peer
-}
-
-pub fn policy(statements: Value) -> String {
-    json!({"Version": "2012-10-17", "Statement": statements}).to_string()
 }
 
 /// As AWS's guide has it, with a wildcard that only `StringLike` expands.

@@ -97,11 +97,7 @@ async fn the_argo_cd_example_gives_the_app_working_storage() {
     };
     let folder = |source: &Value| project_path(source["path"].as_str().unwrap());
 
-    let mut helm = world.command(
-        install::tool("kubernetes-helm", "4.2.0")
-            .unwrap()
-            .program("helm"),
-    );
+    let mut helm = world.command(install::helm().unwrap());
     helm.args(["template", chart["helm"]["releaseName"].as_str().unwrap()])
         .arg(folder(chart))
         .args([

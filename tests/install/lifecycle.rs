@@ -8,14 +8,14 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use efs_operator_sandbox::driver::Driver;
 use efs_operator_sandbox::process::scratch_folder;
-use efs_operator_sandbox::{Sandbox, project_path, wait};
+use efs_operator_sandbox::{Sandbox, install, project_path, wait};
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, ServiceAccount};
 use kube::ResourceExt;
 use serde_json::json;
 
 use crate::pod::{Launch, OPERATOR_PODS, cluster, storage};
-use crate::tools::{chart, helm, output, release};
+use crate::tools::{chart, output, release};
 
 const ROLE: &str = "arn:aws:iam::123456789012:role/efs-operator";
 
@@ -87,11 +87,11 @@ async fn helm_installs_a_working_operator_anywhere_and_uninstall_keeps_the_stora
     );
 
     drop(operator);
-    output(
-        sandbox
-            .command(helm()?)
-            .args(["uninstall", "efs-operator", "--namespace=storage"]),
-    )?;
+    output(sandbox.command(install::helm()?).args([
+        "uninstall",
+        "efs-operator",
+        "--namespace=storage",
+    ]))?;
     assert_only_the_operator_is_gone(&sandbox).await?;
     // The CRD that was kept does not stand in the way.
     release(&sandbox, "install", &chart(), "storage", &values).map(drop)

@@ -15,10 +15,6 @@ pub fn chart() -> PathBuf {
     project_path("charts/efs-operator")
 }
 
-pub fn helm() -> Result<PathBuf> {
-    Ok(install::tool("kubernetes-helm", "4.2.0")?.program("helm"))
-}
-
 /// What the command prints. If it fails, the error holds all of its output.
 pub fn output(command: &mut Command) -> Result<String> {
     let program = command.get_program().display().to_string();
@@ -44,7 +40,7 @@ fn with_values(command: &mut Command, values: &Value) -> Result<String> {
 /// Runs `helm ACTION` on the chart, with no cluster.
 pub fn offline(action: &[&str], chart: &Path, values: &Value) -> Result<String> {
     let home = scratch_folder("helm")?;
-    let mut helm = isolated(helm()?, home.path());
+    let mut helm = isolated(install::helm()?, home.path());
     helm.args(action).arg(chart);
     with_values(helm.args(["--namespace", "efs-operator"]), values)
 }
@@ -61,7 +57,7 @@ pub fn release(
     namespace: &str,
     values: &Value,
 ) -> Result<String> {
-    let mut helm = sandbox.command(helm()?);
+    let mut helm = sandbox.command(install::helm()?);
     helm.args([action, "efs-operator"]).arg(chart);
     helm.args(["--namespace", namespace, "--create-namespace"]);
     with_values(&mut helm, values)

@@ -33,6 +33,28 @@ impl Activity {
         self.aws.iter().filter(|call| call.write).collect()
     }
 
+    /// In order, whatever their outcome.
+    pub fn written_operations(&self) -> Vec<&str> {
+        let writes = self.aws_writes().into_iter();
+        writes.map(|call| call.operation.as_str()).collect()
+    }
+
+    #[track_caller]
+    pub fn assert_wrote_only_to(&self, services: &[&str]) {
+        self.assert_no_call(|call| call.write && !services.contains(&call.service.as_str()));
+    }
+
+    #[track_caller]
+    pub fn assert_no_call(&self, is_wrong: impl Fn(&Call) -> bool) {
+        let wrong: Vec<_> = self.aws.iter().filter(|call| is_wrong(call)).collect();
+        assert!(wrong.is_empty(), "these calls were made: {wrong:#?}");
+    }
+
+    #[track_caller]
+    pub fn assert_no_aws_write(&self) {
+        self.assert_no_call(|call| call.write);
+    }
+
     /// With Events, without the Lease.
     pub fn kubernetes_writes(&self) -> Vec<&ApiRequest> {
         let writes =

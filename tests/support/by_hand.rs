@@ -7,17 +7,10 @@ use kube::Api;
 use kube::api::Patch;
 use serde::de::DeserializeOwned;
 
-use super::{Driver, NewSubnet, ServiceAccount, Value, World, json};
-
-pub const ROLE_ANNOTATION: &str = "eks.amazonaws.com/role-arn";
-pub const DEFAULT_MARK: &str = "storageclass.kubernetes.io/is-default-class";
-
-#[track_caller]
-pub fn assert_mentions(text: &str, words: &[&str]) {
-    for word in words {
-        assert!(text.contains(word), "{word:?} is missing from {text:?}");
-    }
-}
+use super::{
+    DRIVER_POLICY, Driver, NewSubnet, Piece, ROLE_ANNOTATION, ServiceAccount, Value, World, json,
+    text,
+};
 
 pub async fn merge_patch<K: Clone + Debug + DeserializeOwned>(
     api: &Api<K>,
@@ -44,7 +37,7 @@ impl World {
     pub async fn group_by_hand(&self, name: &str) -> String {
         let group = json!({"GroupName": name, "Description": name, "VpcId": self.cluster().vpc_id});
         let created = self.by_hand("ec2:CreateSecurityGroup", group).await;
-        created["GroupId"].as_str().unwrap().to_owned()
+        text(&created["GroupId"]).to_owned()
     }
 
     pub async fn admit_by_hand(&self, group: &str, port: u16, cidr: &str) {
@@ -70,5 +63,66 @@ impl World {
         let accounts = self.namespaced::<ServiceAccount>(&driver.namespace);
         let account = accounts.get_opt(&driver.service_account).await.unwrap()?;
         account.metadata.annotations?.remove(ROLE_ANNOTATION)
+    }
+
+    pub async fn prefix_list_by_hand(&self, cidr: &str) -> String {
+        let list = json!({"PrefixListName": "nodes", "AddressFamily": "IPv4", "MaxEntries": 1, "Entries": [{"Cidr": cidr}]});
+        let created = self.by_hand("ec2:CreateManagedPrefixList", list).await;
+        text(&created["PrefixList"]["PrefixListId"]).to_owned()
+    }
+
+    pub async fn file_system_by_hand(&self, token: &str) -> String {
+        let created = self.by_hand("efs:CreateFileSystem", json!({"CreationToken": token}));
+        text(&created.await["FileSystemId"]).to_owned()
+    }
+
+    pub async fn mount_target_by_hand(
+        &self,
+        file_system: &str,
+        subnet: &Subnet,
+        group: &str,
+    ) -> String {
+        let target =
+            json!({"FileSystemId": file_system, "SubnetId": subnet.id, "SecurityGroups": [group]});
+        let created = self.by_hand("efs:CreateMountTarget", target).await;
+        text(&created["MountTargetId"]).to_owned()
+    }
+
+    /// Gives the ARN of a provider for the cluster's issuer.
+    pub async fn oidc_provider_by_hand(&self) -> String {
+        let provider = json!({"Url": self.cluster().issuer, "ClientIDList": ["sts.amazonaws.com"]});
+        let created = self.by_hand("iam:CreateOpenIDConnectProvider", provider);
+        text(&created.await["OpenIDConnectProviderArn"]).to_owned()
+    }
+
+    /// Gives the ARN of a role without rights.
+    pub async fn role_by_hand(&self, name: &str, trust: &str) -> String {
+        let role = json!({"RoleName": name, "AssumeRolePolicyDocument": trust});
+        text(&self.by_hand("iam:CreateRole", role).await["Role"]["Arn"]).to_owned()
+    }
+
+    /// Gives the ARN of a role with the driver's policy.
+    pub async fn driver_role_by_hand(&self, name: &str, trust: &str) -> String {
+        let arn = self.role_by_hand(name, trust).await;
+        let attachment = json!({"RoleName": name, "PolicyArn": DRIVER_POLICY});
+        self.by_hand("iam:AttachRolePolicy", attachment).await;
+        arn
+    }
+
+    /// Gives the ARN of a managed policy to use as a permissions boundary.
+    pub async fn boundary_by_hand(&self, document: &str) -> String {
+        let boundary = json!({"PolicyName": "boundary", "PolicyDocument": document});
+        text(&self.by_hand("iam:CreatePolicy", boundary).await["Policy"]["Arn"]).to_owned()
+    }
+
+    /// Installs the usual driver, with its service account naming that role from the start.
+    pub async fn driver_by_hand(&self, role: &str) {
+        let driver = Driver::default();
+        let accounts = self.install_driver_pieces(&driver, &[Piece::ServiceAccounts]);
+        accounts.await.unwrap();
+        let annotation = json!({"metadata": {"annotations": {ROLE_ANNOTATION: role}}});
+        let accounts = self.namespaced::<ServiceAccount>(&driver.namespace);
+        merge_patch(&accounts, &driver.service_account, annotation).await;
+        self.install_driver(&driver).await.unwrap();
     }
 }

@@ -1,9 +1,11 @@
 //! Running the other subcommands, and kubectl, as an administrator.
 
+use std::fs;
 use std::io::{Seek, Write};
 use std::process::Command;
 
 use efs_operator_sandbox::process::tether;
+use tempfile::NamedTempFile;
 
 use super::{BINARY, Value, World};
 
@@ -66,5 +68,15 @@ impl World {
         let mut command = self.kubectl().unwrap();
         command.args(args);
         run(command, "").await
+    }
+
+    /// A copy of the administrator's kubeconfig, with a change.
+    pub fn kubeconfig_with(&self, change: impl FnOnce(&mut Value)) -> NamedTempFile {
+        let original = fs::read(self.control_plane().kubeconfig()).unwrap();
+        let mut config = serde_json::from_slice(&original).unwrap();
+        change(&mut config);
+        let file = NamedTempFile::new().unwrap();
+        fs::write(&file, config.to_string()).unwrap();
+        file
     }
 }

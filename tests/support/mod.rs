@@ -7,6 +7,7 @@ mod objects;
 mod report;
 mod state;
 mod storage;
+mod values;
 mod world;
 
 pub use efs_operator_crd::{EfsStorageStatus, Warning};
@@ -24,7 +25,8 @@ pub use kube::ResourceExt;
 pub use serde_json::{Value, json};
 
 pub use self::activity::{Activity, Mark};
-pub use self::by_hand::{DEFAULT_MARK, ROLE_ANNOTATION, assert_mentions, merge_patch};
+pub use self::by_hand::merge_patch;
 pub use self::commands::{Outcome, run};
 pub use self::state::{Aliases, State};
+pub use self::values::*;
 pub use self::world::{BINARY, Setup, World};

@@ -1,16 +1,20 @@
 //! Applying, watching and deleting objects.
 
+use std::fmt::Debug;
+
 use efs_operator_sandbox::manifests;
 use k8s_openapi::api::core::v1::Event;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::Resource;
 use kube::api::{DeleteParams, DynamicObject, ListParams};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
-use super::{EfsStorageStatus, Warning, World, json};
+use super::{EfsStorageStatus, Warning, World, assert_mentions, json};
 
 impl World {
-    /// Applies one or more documents by server-side apply. The error is the API server's refusal.
-    pub async fn try_apply_yaml(&self, yaml: &str) -> Result<(), String> {
+    /// The error is the API server's refusal.
+    async fn try_apply_yaml(&self, yaml: &str) -> Result<(), String> {
         let applied = manifests::apply_yaml(self.client(), yaml).await;
         applied
             .map(drop)
@@ -20,6 +24,7 @@ impl World {
             })
     }
 
+    /// Applies one or more documents by server-side apply.
     pub async fn apply_yaml(&self, yaml: &str) {
         self.try_apply_yaml(yaml).await.unwrap();
     }
@@ -86,6 +91,16 @@ impl World {
         .unwrap()
     }
 
+    /// Waits for a condition with that reason, and asserts that its message has these words.
+    pub async fn assert_reports(&self, name: &str, type_: &str, reason: &str, words: &[&str]) {
+        assert_mentions(&self.condition(name, type_, reason).await.message, words);
+    }
+
+    /// The same for a warning.
+    pub async fn assert_warns(&self, name: &str, reason: &str, words: &[&str]) {
+        assert_mentions(&self.warning(name, reason).await.message, words);
+    }
+
     pub async fn warning(&self, name: &str, reason: &str) -> Warning {
         let what = format!("the warning {reason}");
         let status = self
@@ -140,6 +155,15 @@ impl World {
     pub async fn delete_and_wait(&self, name: &str) {
         self.delete(name).await;
         self.gone(name).await;
+    }
+
+    /// Asserts that no object of that kind exists, in any namespace.
+    pub async fn assert_none<K>(&self)
+    where
+        K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned,
+    {
+        let found = self.all::<K>().list(&Default::default()).await.unwrap();
+        assert!(found.items.is_empty(), "{:#?}", found.items);
     }
 }
 

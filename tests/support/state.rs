@@ -86,7 +86,7 @@ impl Aliases {
         }
     }
 
-    pub fn in_text(&self, text: &str) -> String {
+    fn in_text(&self, text: &str) -> String {
         let ends_word = |c: char| !c.is_ascii_alphanumeric() && c != '-';
         let replace = |piece: &str| {
             let word = piece.trim_end_matches(ends_word);

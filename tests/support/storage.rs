@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use efs_operator_sandbox::aws::{FileSystem, SecurityGroup, Snapshot, Tags};
 
 use super::{
-    Mount, PersistentVolume, PersistentVolumeClaim, ResourceExt, StorageClass, World, json,
+    Mount, PersistentVolume, PersistentVolumeClaim, Pod, ResourceExt, StorageClass, World, json,
+    merge_patch,
 };
 
 impl World {
@@ -73,6 +74,13 @@ impl World {
         mounts
     }
 
+    /// The nodes on which a claim in `default` mounts.
+    pub async fn nodes_that_mount(&self, claim: &str) -> Vec<String> {
+        let mut mounts = self.mounts("default", claim).await;
+        mounts.retain(|_, mount| *mount == Mount::Mounted);
+        mounts.into_keys().collect()
+    }
+
     /// Waits until a claim is bound, and asserts that it mounts on every node to which a pod may go.
     pub async fn assert_claim_works(&self, namespace: &str, claim: &str) {
         let bound = async || self.bound_volume(namespace, claim).await.unwrap();
@@ -96,12 +104,8 @@ impl World {
         self.assert_claim_works("default", &claim).await;
 
         let volumes = self.all::<PersistentVolume>();
-        let delete =
-            kube::api::Patch::Merge(json!({"spec": {"persistentVolumeReclaimPolicy": "Delete"}}));
-        volumes
-            .patch(&volume, &Default::default(), &delete)
-            .await
-            .unwrap();
+        let delete = json!({"spec": {"persistentVolumeReclaimPolicy": "Delete"}});
+        merge_patch(&volumes, &volume, delete).await;
         self.delete_claim("default", &claim).await;
         self.until("the probe's volume to go", async || {
             volumes.get_opt(&volume).await.unwrap().is_none()
@@ -132,8 +136,13 @@ impl World {
             },
         });
         self.apply(&pod).await.unwrap();
-        let pods = self.namespaced::<super::Pod>(namespace);
+        let pods = self.namespaced::<Pod>(namespace);
         let running = async || json!(pods.get(name).await.unwrap())["status"]["phase"] == "Running";
         self.until(&format!("the pod {name} to run"), running).await;
+    }
+
+    pub async fn delete_pod(&self, namespace: &str, name: &str) {
+        let pods = self.namespaced::<Pod>(namespace);
+        pods.delete(name, &Default::default()).await.unwrap();
     }
 }

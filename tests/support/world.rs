@@ -8,6 +8,8 @@ use efs_operator_sandbox::nodes::Compute;
 use efs_operator_sandbox::operator::Operator;
 use efs_operator_sandbox::{Installed, Options, Sandbox};
 
+use super::Mark;
+
 pub const BINARY: &str = env!("CARGO_BIN_EXE_efs-operator");
 
 /// How a world differs from [`World::standard`].
@@ -143,6 +145,15 @@ impl World {
         let mut replica = Operator::new(self, BINARY, name, flags).await.unwrap();
         replica.start().await.unwrap();
         replica
+    }
+
+    /// Restarts the operator with these flags and no others. Gives the moment between the two runs.
+    pub async fn restart_with(&mut self, flags: &[&str]) -> Mark {
+        self.operator.kill();
+        let mark = self.mark().await;
+        self.operator.flags = flags.iter().map(ToString::to_string).collect();
+        self.operator.restart().await.unwrap();
+        mark
     }
 
     /// Without this, a test fails at its end if RBAC refused the operator anything.

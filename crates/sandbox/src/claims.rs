@@ -28,7 +28,7 @@ pub enum Mount {
 }
 
 /// A volume handle, in the old or the new form.
-pub struct Handle {
+pub(crate) struct Handle {
     pub file_system_id: String,
     pub access_point_id: Option<String>,
 }

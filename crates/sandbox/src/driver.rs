@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::nodes::{COMPUTE_TYPE_LABEL, is_fargate};
 use crate::stand_ins::is_ready;
-use crate::{Sandbox, wait};
+use crate::{Lock, Sandbox, wait};
 
 pub const DRIVER_NAME: &str = "efs.csi.aws.com";
 /// Label selectors.
@@ -113,7 +113,7 @@ impl Sandbox {
             .iter()
             .filter(|it| !is_fargate(it))
             .count();
-        let can_start = nodes > 0 && !self.behaviour().leave_pods_pending;
+        let can_start = nodes > 0 && !self.stand_ins().behaviour.locked().leave_pods_pending;
         wait::until("the driver's pods", || async {
             let (controllers, plugins) = (
                 self.pods(CONTROLLER_PODS).await?,

@@ -12,6 +12,7 @@ use crate::process::tether;
 
 const KUBERNETES: &str = "1.34.3";
 const ETCD: &str = "3.4.16";
+const HELM: &str = "4.2.0";
 const RATTLER: &str = "0.30.0";
 
 /// An installed package, with everything that it depends on.
@@ -56,6 +57,10 @@ pub fn kubernetes_program(name: &str) -> Result<PathBuf> {
         format!("etcd=={ETCD}"),
     ];
     Ok(conda("kubernetes", &specs)?.program(name))
+}
+
+pub fn helm() -> Result<PathBuf> {
+    Ok(tool("kubernetes-helm", HELM)?.program("helm"))
 }
 
 /// Prometheus's checker: from the `PATH`, or else from Debian, as neither conda-forge nor PyPI has

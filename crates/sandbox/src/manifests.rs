@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 /// The field manager of what the sandbox applies.
-pub const MANAGER: &str = "sandbox";
+const MANAGER: &str = "sandbox";
 
 pub fn efs_storages(client: &Client) -> Api<DynamicObject> {
     let kind = GroupVersionKind::gvk("efs-operator.io", "v1alpha1", "EfsStorage");

@@ -11,10 +11,10 @@ use serde_json::json;
 use crate::Sandbox;
 use crate::aws::{REGION, Subnet};
 
-pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
+pub(crate) const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 pub(crate) const COMPUTE_TYPE_LABEL: &str = "eks.amazonaws.com/compute-type";
 /// The annotation with the id of the node's network interface.
-pub const INTERFACE_ANNOTATION: &str = "sandbox/network-interface";
+const INTERFACE_ANNOTATION: &str = "sandbox/network-interface";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Compute {

@@ -132,10 +132,6 @@ impl Sandbox {
         change(&mut self.0.stand_ins.behaviour.locked());
     }
 
-    pub fn behaviour(&self) -> Behaviour {
-        self.0.stand_ins.behaviour.locked().clone()
-    }
-
     /// The last error of each stand-in, for a failure's report.
     pub fn stand_in_errors(&self) -> BTreeMap<String, String> {
         self.0.stand_ins.errors.locked().clone()

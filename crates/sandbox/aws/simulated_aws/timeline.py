@@ -41,17 +41,15 @@ class Timeline:
         self.drawn[name].append(seconds)
         return seconds
 
-    def after(self, name: str, event: Event) -> float:
-        """Schedules the event for when the named duration has passed, and returns that time."""
-        return self.after_seconds(self.duration(name), event)
+    def after(self, name: str, event: Event) -> None:
+        """Schedules the event for when the named duration has passed."""
+        self.after_seconds(self.duration(name), event)
 
-    def after_seconds(self, seconds: float, event: Event) -> float:
-        due = self.now() + seconds
+    def after_seconds(self, seconds: float, event: Event) -> None:
         if self._instant is None:
-            heapq.heappush(self._events, (due, next(self._order), event))
+            heapq.heappush(self._events, (self.now() + seconds, next(self._order), event))
         else:
             self._instant.append(event)
-        return due
 
     def settle(self) -> None:
         now = self.now()

@@ -98,7 +98,6 @@ class World:
         #: By issuer without its scheme.
         self.providers: Table[Resource] = Table(self.timeline, "new_visible", "deleted_visible")
         self.identities: dict[str, Identity] = {}
-        self.mount_targets_available: dict[str, float] = {}
         self.mount_targets_to_fail = 0
 
     def region(self, name: str) -> Region:

@@ -11,7 +11,6 @@ use super::Aws;
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Call {
-    pub sequence: u64,
     /// Seconds since the Unix epoch.
     pub time: f64,
     pub access_key: String,
@@ -41,8 +40,6 @@ pub struct CallLog {
     pub calls: Vec<Call>,
     /// The `since` that gives only later calls.
     pub next: u64,
-    /// When each mount target became or will become available, by id.
-    pub mount_targets_available: BTreeMap<String, f64>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -71,12 +68,6 @@ impl Aws {
             json!({"access_key": access_key, "policies": policies}),
         )
         .await
-    }
-
-    /// From now on this key may do only what the role may.
-    pub async fn bind_to_role(&self, access_key: &str, role: &str) -> Result<()> {
-        self.order("identity", json!({"access_key": access_key, "role": role}))
-            .await
     }
 
     pub async fn permissions(&self, access_key: &str) -> Result<Permissions> {

@@ -60,7 +60,9 @@ impl Fault {
 
     /// Performs the `n`th write from now (from 1), holds its reply, and drops that key's later calls.
     pub fn crash_at_write(n: u32) -> Self {
-        Self::new("crash").writes().after(n.saturating_sub(1))
+        Self::new("crash")
+            .writes()
+            .with("skip", n.saturating_sub(1))
     }
 
     /// A service, or `service:Operation`; both may hold `*`.
@@ -79,11 +81,6 @@ impl Fault {
 
     pub fn by(self, access_key: &str) -> Self {
         self.with("access_key", access_key)
-    }
-
-    /// Lets this many matching calls by first.
-    pub fn after(self, calls: u32) -> Self {
-        self.with("skip", calls)
     }
 
     pub fn times(self, count: u32) -> Self {

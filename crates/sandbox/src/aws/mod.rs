@@ -75,19 +75,17 @@ pub struct Aws(Arc<Loan<Simulator>>);
 impl Aws {
     /// An empty account.
     pub async fn start() -> Result<Self> {
+        let lend = |simulator| Self(Arc::new(Loan::new(simulator, Some(&SIMULATORS))));
         while let Some(simulator) = SIMULATORS.take() {
             let url = format!("{}/_sandbox/reset", simulator.url);
             if http_client::json::<IgnoredAny>(Method::POST, &url, None)
                 .await
                 .is_ok()
             {
-                return Ok(Self(Arc::new(Loan::new(simulator, Some(&SIMULATORS)))));
+                return Ok(lend(simulator));
             }
         }
-        Ok(Self(Arc::new(Loan::new(
-            Simulator::start().await?,
-            Some(&SIMULATORS),
-        ))))
+        Simulator::start().await.map(lend)
     }
 
     pub fn url(&self) -> &str {

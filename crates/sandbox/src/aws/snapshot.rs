@@ -75,7 +75,7 @@ pub struct AccessPoint {
 #[serde(rename_all = "PascalCase")]
 pub struct SecurityGroup {
     pub group_id: String,
-    pub group_name: String,
+
     pub vpc_id: String,
     pub tags: Tags,
     pub rules: Vec<Rule>,
@@ -115,8 +115,7 @@ pub struct Role {
 pub struct OidcProvider {
     pub arn: String,
     pub url: String,
-    #[serde(rename = "ClientIDList")]
-    pub client_ids: Vec<String>,
+
     pub tags: Tags,
     #[serde(flatten)]
     pub other: Fields,
@@ -124,7 +123,7 @@ pub struct OidcProvider {
 
 impl Rule {
     /// The CIDR, prefix list or group that the rule names.
-    pub fn peer(&self) -> Option<&str> {
+    fn peer(&self) -> Option<&str> {
         let named = [&self.cidr_ipv4, &self.cidr_ipv6, &self.prefix_list_id];
         let group = || self.referenced_group_info.as_ref()?["GroupId"].as_str();
         named.into_iter().find_map(Option::as_deref).or_else(group)

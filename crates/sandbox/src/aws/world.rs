@@ -16,7 +16,7 @@ pub struct NewCluster {
     pub vpc_id: Option<String>,
     /// `ipv4` or `ipv6`.
     pub ip_family: &'static str,
-    pub issuer: Option<String>,
+
     /// The length of a new subnet's prefix.
     pub subnet_prefix: u8,
 }
@@ -27,7 +27,7 @@ impl Default for NewCluster {
             name: "demo".into(),
             vpc_id: None,
             ip_family: "ipv4",
-            issuer: None,
+
             subnet_prefix: 24,
         }
     }
@@ -36,7 +36,6 @@ impl Default for NewCluster {
 #[derive(Clone, Debug, Deserialize)]
 pub struct Cluster {
     pub name: String,
-    pub arn: String,
     pub account_id: String,
     pub vpc_id: String,
     pub subnets: Vec<Subnet>,
@@ -52,7 +51,7 @@ pub struct NewSubnet {
     pub ipv6: bool,
     pub public: bool,
     pub outpost: bool,
-    pub free_addresses: Option<u32>,
+
     pub tags: BTreeMap<String, String>,
 }
 
@@ -174,7 +173,7 @@ impl Aws {
     }
 
     /// The role of a service account's Pod Identity association, if it has one.
-    pub async fn associated_role(
+    pub(crate) async fn associated_role(
         &self,
         cluster: &str,
         namespace: &str,

@@ -104,14 +104,10 @@ impl ControlPlane {
         command
     }
 
-    pub fn stop_api_server(&self) {
+    /// Kills the API server, and waits for a new one on the same port.
+    pub async fn restart_api_server(&self) -> Result<()> {
         self.interrupted.store(true, Ordering::Relaxed);
         self.api_server.locked().kill();
-    }
-
-    /// Kills the API server if it runs, and waits for a new one on the same port.
-    pub async fn restart_api_server(&self) -> Result<()> {
-        self.stop_api_server();
         *self.api_server.locked() = spawn_api_server(self.folder.path(), &self.etcd, &self.access)?;
         self.wait_for_api_server().await
     }
@@ -120,7 +116,7 @@ impl ControlPlane {
     pub async fn reset(&mut self) -> Result<()> {
         self.api_server.locked().check_running()?;
         // The controllers back off after an outage, and would act late on what they saw before it.
-        ensure!(!*self.interrupted.get_mut(), "the API server was stopped");
+        ensure!(!*self.interrupted.get_mut(), "the API server was restarted");
         // A controller may still act on what it saw before, so look again after a pause.
         for _ in 0..100 {
             match self.etcd.rewind(&mut self.pristine).await? {

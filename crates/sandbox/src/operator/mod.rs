@@ -121,12 +121,8 @@ impl Operator {
 
     /// Sends SIGTERM, and waits for the end.
     pub async fn terminate(&mut self) -> Result<ExitStatus> {
-        self.running()?.signal(Signal::TERM)?;
-        self.wait_for_exit().await
-    }
-
-    pub async fn wait_for_exit(&mut self) -> Result<ExitStatus> {
         let process = self.running()?;
+        process.signal(Signal::TERM)?;
         let status = wait::until("the operator to end", || {
             std::future::ready(process.exit_status())
         })

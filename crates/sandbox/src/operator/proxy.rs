@@ -123,11 +123,6 @@ impl ApiProxy {
         self.shared.requests.locked().len()
     }
 
-    /// Ends the watches, and answers every request with 502.
-    pub fn cut_off(&self) {
-        self.shared.link.send_replace(Link::Refusing);
-    }
-
     /// Ends the watches, and leaves every request unanswered and unperformed.
     pub fn go_silent(&self) {
         self.shared.link.send_replace(Link::Silent);
@@ -152,7 +147,8 @@ impl ApiProxy {
 
 impl Drop for ApiProxy {
     fn drop(&mut self) {
-        self.cut_off();
+        // Ends the watches and the held requests, which outlive the server's task.
+        self.shared.link.send_replace(Link::Refusing);
     }
 }
 

@@ -5,7 +5,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 
 use super::StandIns;
-use crate::Lock;
+
 use crate::aws::Verdict;
 
 pub const IRSA_VARIABLE: &str = "AWS_ROLE_ARN";
@@ -27,8 +27,7 @@ impl StandIns {
                 .await?;
             verdict.map(|()| role)
         } else if variable(POD_IDENTITY_VARIABLE).is_none() {
-            let role = self.behaviour.locked().node_role.clone();
-            role.ok_or_else(|| "no EC2 IMDS role found".to_owned())
+            Err("no EC2 IMDS role found".to_owned())
         } else if let Some(role) = aws
             .associated_role(&cluster.name, &namespace, account)
             .await?

@@ -22,14 +22,12 @@ use crate::aws::{Aws, Cluster};
 use crate::background::{self, Task};
 
 /// How the stand-ins behave. See [`crate::Sandbox::behave`].
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Behaviour {
     /// New pods stay Pending.
     pub leave_pods_pending: bool,
     /// This many of the next pods that are due credentials come up without them.
     pub bare_pods: u32,
-    /// The nodes' instance role, which a pod without credentials of its own falls back on.
-    pub node_role: Option<String>,
     /// The `--tags` of the driver's controller.
     pub driver_tags: BTreeMap<String, String>,
 }

@@ -92,8 +92,7 @@ def call(
 
 @command
 def calls(front: Front, since: int = 0) -> Json:
-    available = front.world.mount_targets_available
-    return {"calls": front.log[since:], "next": len(front.log), "mount_targets_available": available}
+    return {"calls": front.log[since:], "next": len(front.log)}
 
 
 @command

@@ -60,11 +60,9 @@ def create_mount_target(call: Call) -> Json:
     }
     target = MountTarget(key, without_none(doc), interface=interface, doomed=world.mount_targets_to_fail > 0)
     file_system.mount_targets[key] = call.region.mount_targets.add(target)
-    due = world.timeline.after("create_mount_target", lambda: _finish_creating(target))
+    world.timeline.after("create_mount_target", lambda: _finish_creating(target))
     if target.doomed:
         world.mount_targets_to_fail -= 1
-    else:
-        world.mount_targets_available[key] = due
     return dict(target.doc)
 
 

@@ -1,4 +1,4 @@
-//! Mount targets, and the path from each node to them.
+//! Which subnets get a mount target.
 
 use std::collections::BTreeMap;
 
@@ -15,12 +15,6 @@ async fn subnets_in_use(world: &World, name: &str) -> Vec<String> {
 
 fn private_subnets(world: &World) -> [&str; 3] {
     [0, 1, 2].map(|index| world.cluster().subnets[index].id.as_str())
-}
-
-async fn nodes_that_mount(world: &World, claim: &str) -> Vec<String> {
-    let mut mounts = world.mounts("default", claim).await;
-    mounts.retain(|_, mount| *mount == Mount::Mounted);
-    mounts.into_keys().collect()
 }
 
 #[tokio::test]
@@ -59,7 +53,7 @@ async fn each_zone_gets_one_target_in_its_private_subnet_and_so_does_a_new_zone(
         .await;
     world.subnet_by_hand(public_d).await;
     world.add_node("node-d", &d, Compute::Ec2).await.unwrap();
-    let everywhere = async || nodes_that_mount(&world, "shared").await.len() == 4;
+    let everywhere = async || world.nodes_that_mount("shared").await.len() == 4;
     world.until("the new node to mount", everywhere).await;
     assert_eq!(subnets_in_use(&world, "shared").await, [a, b, c, &d.id]);
     world
@@ -84,16 +78,9 @@ async fn each_zone_gets_one_target_in_its_private_subnet_and_so_does_a_new_zone(
     world.assert_quiet().await;
 
     let since = world.since(&mark).await;
-    let writes: Vec<_> = since.aws_writes().iter().map(|it| &it.operation).collect();
-    assert_eq!(writes, ["CreateMountTarget"]);
-    assert!(
-        world
-            .activity()
-            .await
-            .aws
-            .iter()
-            .all(|it| it.outcome != "MountTargetConflict")
-    );
+    assert_eq!(since.written_operations(), ["CreateMountTarget"]);
+    let activity = world.activity().await;
+    activity.assert_no_call(|call| call.outcome == "MountTargetConflict");
 }
 
 #[tokio::test]
@@ -156,117 +143,48 @@ async fn local_zone_and_outposts_subnets_are_skipped_unless_named() {
     }
     world.apply_spec("shared", "{}").await;
     world.ready("shared").await;
-    assert_eq!(
-        world
-            .activity()
-            .await
-            .calls("CreateMountTarget")
-            .iter()
-            .filter(|it| ![a, b, c].iter().any(|id| it.params["SubnetId"] == *id))
-            .count(),
-        0
-    );
+    world.activity().await.assert_no_call(|call| {
+        call.operation == "CreateMountTarget"
+            && [a, b, c].iter().all(|id| call.params["SubnetId"] != *id)
+    });
 }
 
 #[tokio::test]
-async fn the_rules_follow_the_vpc_and_the_spec() {
-    let world = World::standard().await;
-    world.apply_spec("shared", "").await;
-    world.ready("shared").await;
-    world.bind_claim("data", "shared").await;
-
-    let secondary = json!({"VpcId": world.cluster().vpc_id, "CidrBlock": "100.64.0.0/16"});
-    world.by_hand("ec2:AssociateVpcCidrBlock", secondary).await;
-    let subnet = world
-        .subnet_by_hand(NewSubnet::new("a", "100.64.0.0/24"))
+async fn an_ipv6_cluster_gets_ipv6_mount_targets() {
+    let world = World::setup().ipv6().start().await;
+    let only_ipv6 = world
+        .subnet_by_hand(NewSubnet {
+            cidr: None,
+            ipv6: true,
+            ..NewSubnet::new("d", "")
+        })
         .await;
     world
-        .add_node("node-x", &subnet, Compute::Ec2)
+        .add_node("node-d", &only_ipv6, Compute::Ec2)
         .await
         .unwrap();
-    let everywhere = async || nodes_that_mount(&world, "data").await.len() == 4;
-    world.until("the new node to mount", everywhere).await;
-    assert_eq!(
-        world.security_group("shared").await.admits(),
-        ["10.0.0.0/16", "100.64.0.0/16"]
-    );
-    assert!(
-        world
-            .activity()
-            .await
-            .calls("RevokeSecurityGroupIngress")
-            .is_empty()
-    );
-
-    let mark = world.mark().await;
-    world
-        .apply_spec(
-            "shared",
-            "network: {allow: {vpc: false, cidrs: [10.0.0.7/24]}}",
-        )
-        .await;
-    world.ready("shared").await;
-    assert_eq!(
-        world.security_group("shared").await.admits(),
-        ["10.0.0.0/24"]
-    );
-    assert_eq!(nodes_that_mount(&world, "data").await, ["node-a"]);
-    let warning = world.warning("shared", "NodesNotAdmitted").await.message;
-    assert_mentions(&warning, &["node-b", "node-c", "node-x"]);
-    assert!(!warning.contains("node-a"), "{warning}");
-    let since = world.since(&mark).await;
-    let writes: Vec<_> = since.aws_writes().iter().map(|it| &it.operation).collect();
-    assert_eq!(
-        writes,
-        [
-            "AuthorizeSecurityGroupIngress",
-            "RevokeSecurityGroupIngress"
-        ]
-    );
-
-    world
-        .apply_spec(
-            "shared",
-            "network: {allow: {vpc: false, cidrs: [192.168.0.0/24]}}",
-        )
-        .await;
-    let network = world
-        .condition("shared", "NetworkReady", "NodesNotAdmitted")
-        .await;
-    assert_eq!(network.status, "False");
-    assert_mentions(&network.message, &["network.allow"]);
-
-    world.apply_spec("shared", "{}").await;
-    assert_eq!(world.ready("shared").await.warnings, []);
-    world.assert_claim_works("default", "data").await;
-    world.assert_quiet().await;
-}
-
-#[tokio::test]
-async fn a_vpc_without_dns_hostnames_is_reported_and_never_edited() {
-    let world = World::standard().await;
-    let set_hostnames = async |on: bool| {
-        let request = json!({"VpcId": world.cluster().vpc_id, "EnableDnsHostnames": {"Value": on}});
-        world.by_hand("ec2:ModifyVpcAttribute", request).await;
-    };
-    set_hostnames(false).await;
     world.apply_spec("shared", "").await;
     world.ready("shared").await;
-    let warning = world.warning("shared", "VpcDnsDisabled").await;
-    assert_mentions(
-        &warning.message,
-        &["enableDnsHostnames", &world.cluster().vpc_id],
+    let targets = world.file_system("shared").await.mount_targets;
+    assert!(targets.len() == 4 && targets.iter().all(|target| target.ipv6_address.is_some()));
+    assert!(
+        targets
+            .iter()
+            .all(|target| target.ip_address.is_some() != (target.subnet_id == only_ipv6.id))
     );
-    world.event("shared", "VpcDnsDisabled").await;
-
-    set_hostnames(true).await;
-    world.warning_clears("shared", "VpcDnsDisabled").await;
-    world.assert_class_works("shared").await;
     assert!(
         world
-            .activity()
+            .security_group("shared")
             .await
-            .calls("ModifyVpcAttribute")
-            .is_empty()
+            .admits()
+            .iter()
+            .any(|cidr| cidr.contains(':'))
     );
+    world.assert_class_works("shared").await;
+
+    world
+        .apply_spec("shared", "network: {ipAddressType: IPv4}")
+        .await;
+    world.warning("shared", "MountTargetDiffers").await;
+    world.assert_quiet().await;
 }

@@ -1,19 +1,6 @@
-//! Each kind of fault gives a steady condition, backs off, and heals without doubling anything.
+//! AWS refuses, fails, lags or hangs.
 
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::api::Patch;
-
-use crate::support::*;
-
-/// So long that only a retry or a watch can heal anything.
-const NO_RESYNC: &[&str] = &["--resync-interval", "1h"];
-
-async fn ready_world(flags: &[&str]) -> World {
-    let world = World::setup().flags(flags).start().await;
-    world.apply_spec("shared", "").await;
-    world.ready("shared").await;
-    world
-}
+use super::*;
 
 async fn inject(world: &World, fault: Fault) {
     world.aws().inject(fault).await.unwrap();
@@ -29,14 +16,6 @@ async fn tries(world: &World, mark: &Mark, operation: &str, count: usize) -> Vec
     world
         .until_some(&format!("{count} tries of {operation}"), times)
         .await
-}
-
-async fn assert_heals(world: &World) {
-    world.aws().clear_faults().await.unwrap();
-    world.ready("shared").await;
-    assert_eq!(world.file_system("shared").await.mount_targets.len(), 3);
-    world.security_group("shared").await;
-    world.assert_class_works("shared").await;
 }
 
 /// A new object meets `fault` on creating its file system. Gives the condition's message.
@@ -85,7 +64,9 @@ async fn a_full_quota_stalls() {
 
 #[tokio::test]
 async fn expired_credentials_stall_a_ready_object_and_crash_nothing() {
-    let world = ready_world(&[]).await;
+    let world = World::standard().await;
+    world.apply_spec("shared", "").await;
+    world.ready("shared").await;
     inject(&world, Fault::expired_credentials()).await;
     world
         .condition("shared", "Stalled", "CredentialsInvalid")
@@ -150,29 +131,42 @@ async fn a_mount_target_in_error_is_named_and_replaced_once_deleted() {
     );
 
     let id = json!({"MountTargetId": broken.mount_target_id});
-    world
-        .aws()
-        .call("efs", "DeleteMountTarget", id)
-        .await
-        .unwrap();
+    world.by_hand("efs:DeleteMountTarget", id).await;
     assert_heals(&world).await;
 }
 
 #[tokio::test]
-async fn throttled_reads_leave_a_ready_object_as_it_is() {
-    let world = ready_world(&[]).await;
-    let before = world.status("shared").await;
-    let mark = world.mark().await;
+async fn throttled_reads_back_off_and_leave_a_ready_object_as_it_is() {
+    let world = World::setup().flags(NO_RESYNC).start().await;
+    world.apply_spec("shared", "").await;
+    let before = world.ready("shared").await;
     inject(&world, Fault::throttle().on("efs:*").reads()).await;
-    tries(&world, &mark, "DescribeFileSystems", 12).await;
+    let mark = world.mark().await;
+    let refresh = json!({"metadata": {"annotations": {"efs-operator.io/refresh": "now"}}});
+    merge_patch(&world.efs_storages(), "shared", refresh).await;
 
+    // Each try is three requests in quick succession.
+    let times = tries(&world, &mark, "DescribeFileSystems", 10).await;
+    assert!(
+        times[6] - times[5] > 1.5 && times[9] - times[8] > 3.0,
+        "{times:?}"
+    );
     let during = world.status("shared").await;
     assert_eq!(during.condition("Ready"), before.condition("Ready"));
     assert_eq!(during.file_system_id, before.file_system_id);
     assert_eq!(during.mount_targets, before.mount_targets);
+
     world.aws().clear_faults().await.unwrap();
-    world.resyncs(2).await;
-    assert_eq!(world.since(&mark).await.aws_writes().len(), 0);
+    let has_read_on = async || {
+        let activity = world.since(&mark).await;
+        activity
+            .calls("DescribeMountTargets")
+            .iter()
+            .any(|call| call.outcome == "ok")
+    };
+    world.until("the reads to pass", has_read_on).await;
+    assert_heals(&world).await;
+    world.since(&mark).await.assert_no_aws_write();
 }
 
 /// Keeps touching the object until `operation` has been tried four times.
@@ -185,12 +179,8 @@ async fn assert_backs_off_despite_events(operation: &str) {
     tries(&world, &start, operation, 1).await;
     let touch = async {
         for count in 0.. {
-            let label = Patch::Merge(json!({"metadata": {"labels": {"count": count.to_string()}}}));
-            let objects = world.efs_storages();
-            objects
-                .patch("shared", &Default::default(), &label)
-                .await
-                .unwrap();
+            let label = json!({"metadata": {"labels": {"count": count.to_string()}}});
+            merge_patch(&world.efs_storages(), "shared", label).await;
             tokio::time::sleep(std::time::Duration::from_millis(200)).await;
         }
     };
@@ -229,102 +219,4 @@ async fn a_hanging_call_delays_only_its_object_and_times_out() {
     let activity = world.activity().await;
     let second = &activity.calls("CreateFileSystem")[1].params["CreationToken"];
     assert!(second.as_str().unwrap().contains("shared"), "{second}");
-}
-
-#[tokio::test]
-async fn the_operator_works_on_after_the_api_server_restarts() {
-    let mut world = World::setup().exclusive().flags(NO_RESYNC).start().await;
-    // A new API server refuses everyone until it has loaded the rules.
-    world.expect_rbac_refusals();
-    world.apply_spec("shared", "").await;
-    let before = world.ready("shared").await;
-    world.control_plane().restart_api_server().await.unwrap();
-
-    let classes = world.all::<StorageClass>();
-    classes.delete("shared", &Default::default()).await.unwrap();
-    let is_back = async || world.storage_class("shared").await.is_some();
-    world.until("the class to come back", is_back).await;
-    world.apply_spec("second", "").await;
-    world.ready("second").await;
-    assert_eq!(
-        world.ready("shared").await.file_system_id,
-        before.file_system_id
-    );
-}
-
-#[tokio::test]
-async fn an_object_that_cannot_be_decoded_stops_no_other_and_can_be_fixed_or_deleted() {
-    let mut world = World::setup().exclusive().stopped().start().await;
-    let strict = efs_operator_crd::crd();
-    let mut loose = json!(strict);
-    loose["spec"]["versions"][0]["schema"]["openAPIV3Schema"] =
-        json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-    let definitions = world.all::<CustomResourceDefinition>();
-    let install = async |crd: Value| {
-        let patch = Patch::Merge(json!({"spec": crd["spec"]}));
-        definitions
-            .patch(&strict.name_any(), &Default::default(), &patch)
-            .await
-            .unwrap();
-    };
-    install(loose).await;
-    for name in ["fixed", "deleted"] {
-        let is_stored = async || {
-            world
-                .try_apply_spec(name, "deletionPolicy: Shred")
-                .await
-                .is_ok()
-        };
-        world
-            .until("the looser CRD to take effect", is_stored)
-            .await;
-    }
-    install(json!(strict)).await;
-    world.operator.start().await.unwrap();
-
-    world.apply_spec("shared", "").await;
-    world.ready("shared").await;
-    for name in ["fixed", "deleted"] {
-        let stalled = world.condition(name, "Stalled", "InvalidSpec").await;
-        assert!(
-            stalled.message.contains("spec.deletionPolicy"),
-            "{stalled:?}"
-        );
-    }
-    world.apply_spec("fixed", "deletionPolicy: Retain").await;
-    world.ready("fixed").await;
-    world.delete_and_wait("deleted").await;
-    assert_eq!(world.snapshot().await.file_systems.len(), 2);
-}
-
-#[tokio::test]
-async fn a_denied_watch_is_unknown_rather_than_empty() {
-    let mut world = World::setup().flags(NO_RESYNC).stopped().start().await;
-    world.expect_rbac_refusals();
-    let roles = world.all::<k8s_openapi::api::rbac::v1::ClusterRole>();
-    let whole = roles.get("efs-operator").await.unwrap().rules.unwrap();
-    let grant = async |rules: &[k8s_openapi::api::rbac::v1::PolicyRule]| {
-        let patch = Patch::Merge(json!({"rules": rules}));
-        roles
-            .patch("efs-operator", &Default::default(), &patch)
-            .await
-            .unwrap();
-    };
-    let mut without_nodes = whole.clone();
-    for resources in without_nodes
-        .iter_mut()
-        .flat_map(|rule| &mut rule.resources)
-    {
-        resources.retain(|resource| resource != "nodes");
-    }
-    without_nodes.retain(|rule| rule.resources != Some(Vec::new()));
-    grant(&without_nodes).await;
-    world.operator.start().await.unwrap();
-    world.apply_spec("shared", "").await;
-
-    let stalled = world.condition("shared", "Stalled", "AccessDenied").await;
-    assert!(stalled.message.contains("list nodes"), "{stalled:?}");
-    assert_eq!(world.activity().await.calls("CreateMountTarget").len(), 0);
-    grant(&whole).await;
-    assert_heals(&world).await;
 }

@@ -1,0 +1,4 @@
+//! Mount targets, and the path from each node to them.
+
+mod access;
+mod mount_targets;
