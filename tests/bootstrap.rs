@@ -85,7 +85,7 @@ fn service_account_token(issuer: &str) -> String {
 
 #[tokio::test]
 async fn it_follows_changed_flags_and_switches_identity_either_way() {
-    let world = World::setup().stopped().start().await;
+    let world = World::setup().empty().start().await;
     let (aws, role) = (world.aws(), names::operator_role("demo", REGION));
     let by_association = async || {
         aws.can_assume_by_association(&role, "demo", OPERATOR, OPERATOR)
@@ -128,7 +128,7 @@ async fn it_follows_changed_flags_and_switches_identity_either_way() {
 
 #[tokio::test]
 async fn it_carries_on_after_lost_replies_and_a_denial() {
-    let world = World::setup().stopped().start().await;
+    let world = World::setup().empty().start().await;
     let aws = world.aws();
     aws.inject(Fault::lose_reply().on("iam:CreateRole").times(1))
         .await
@@ -146,7 +146,7 @@ async fn it_carries_on_after_lost_replies_and_a_denial() {
 
 #[tokio::test]
 async fn it_writes_nothing_to_print_without_consent_or_over_a_foreign_role() {
-    let world = World::setup().stopped().start().await;
+    let world = World::setup().empty().start().await;
     let printed = world.cli(&["bootstrap", "--print"]).await.json();
     assert_eq!(printed["policy"], world.cli(&["iam-policy"]).await.json());
     let unasked = world.cli(&["bootstrap"]).await;
@@ -218,7 +218,7 @@ async fn it_never_installs_over_a_driver_wherever_that_runs() {
 
 #[tokio::test]
 async fn its_install_command_takes_every_flag_through_a_shell_and_helm() {
-    let world = World::setup().without_driver().stopped().start().await;
+    let world = World::setup().empty().start().await;
     let flags = [
         "--role-path=/a,b/",
         "--tag=cost.centre=R and D",

@@ -51,12 +51,25 @@ async fn world_with_every_metric() -> World {
     world
 }
 
+async fn every_series_that_an_alert_reads_exists(world: &World) {
+    let alerts = std::fs::read_to_string(project_path("config/monitoring/alerts.yaml")).unwrap();
+    let words = alerts.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    let read: Vec<_> = words.filter(|it| it.starts_with("efs_operator_")).collect();
+    assert!(!read.is_empty());
+    let metrics = metrics(world).await;
+    for name in read {
+        let is_sample = |line: &str| line.split(['{', ' ']).next() == Some(name);
+        assert!(metrics.lines().any(is_sample), "no {name} in:\n{metrics}");
+    }
+}
+
 #[tokio::test]
 async fn metrics_follow_an_object_through_its_life() {
     let world = world_with_every_metric().await;
     let mut check = std::process::Command::new(efs_operator_sandbox::install::promtool().unwrap());
     check.args(["check", "metrics"]);
     run(check, metrics(&world).await).await.success();
+    every_series_that_an_alert_reads_exists(&world).await;
 
     world.aws().clear_faults().await.unwrap();
     world.delete_and_wait("shared").await;
@@ -66,7 +79,7 @@ async fn metrics_follow_an_object_through_its_life() {
 
 #[tokio::test]
 async fn a_missing_crd_is_not_ready_until_it_is_installed() {
-    let mut world = World::setup().exclusive().stopped().start().await;
+    let mut world = World::setup().stopped().start().await;
     let removal = world.run_kubectl(&["delete", "crd", "efsstorages.efs-operator.io"]);
     removal.await.success();
     world.operator.start().await.unwrap();

@@ -104,7 +104,7 @@ async fn the_role_goes_with_its_last_user_and_another_cluster_is_never_touched()
 
 #[tokio::test]
 async fn removing_the_crd_takes_no_storage_from_a_bound_volume() {
-    let world = World::setup().exclusive().start().await;
+    let world = World::standard().await;
     world.apply_spec("kept", "").await;
     world.apply_spec("doomed", "deletionPolicy: Delete").await;
     let mut volume = String::new();

@@ -7,7 +7,7 @@ use super::*;
 
 #[tokio::test]
 async fn the_operator_works_on_after_the_api_server_restarts() {
-    let mut world = World::setup().exclusive().flags(NO_RESYNC).start().await;
+    let mut world = World::setup().flags(NO_RESYNC).start().await;
     // A new API server refuses everyone until it has loaded the rules.
     world.expect_rbac_refusals();
     world.apply_spec("shared", "").await;
@@ -28,7 +28,7 @@ async fn the_operator_works_on_after_the_api_server_restarts() {
 
 #[tokio::test]
 async fn an_object_that_cannot_be_decoded_stops_no_other_and_can_be_fixed_or_deleted() {
-    let mut world = World::setup().exclusive().stopped().start().await;
+    let mut world = World::setup().stopped().start().await;
     let strict = efs_operator_crd::crd();
     let mut loose = json!(strict);
     loose["spec"]["versions"][0]["schema"]["openAPIV3Schema"] =

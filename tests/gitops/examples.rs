@@ -167,12 +167,7 @@ async fn the_flux_example_gives_the_app_working_storage() {
 
 #[tokio::test]
 async fn both_ways_of_installing_the_health_check_keep_the_rest_of_argocd_cm() {
-    let world = World::setup()
-        .stopped()
-        .without_driver()
-        .without_nodes()
-        .start()
-        .await;
+    let world = World::setup().empty().start().await;
     let script = check_file("health.lua");
     let wanted =
         json!({"admin.enabled": "false", HEALTH_KEY: fs::read_to_string(&script).unwrap()});

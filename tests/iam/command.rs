@@ -4,7 +4,7 @@ use crate::support::*;
 
 #[tokio::test]
 async fn the_policy_is_the_same_with_and_without_credentials() {
-    let world = World::setup().stopped().start().await;
+    let world = World::setup().empty().start().await;
     let looked_up = world.cli(&["iam-policy"]).await.json();
 
     world
@@ -26,7 +26,7 @@ async fn the_policy_is_the_same_with_and_without_credentials() {
 
 #[tokio::test]
 async fn missing_credentials_and_a_missing_region_are_named() {
-    let world = World::setup().stopped().start().await;
+    let world = World::setup().empty().start().await;
     for (variable, words) in [
         ("AWS_ACCESS_KEY_ID", "no AWS credentials were found"),
         ("AWS_REGION", "set AWS_REGION"),

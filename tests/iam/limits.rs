@@ -30,7 +30,7 @@ fn cluster_tag(name: &str) -> Value {
 
 #[tokio::test]
 async fn it_cannot_change_or_claim_storage_that_is_not_its_own() {
-    let world = World::standard().await;
+    let world = World::setup().without_driver().start().await;
     let cluster = world.cluster();
     for (name, tags) in [
         ("untagged", json!([{"Key": "Name", "Value": "x"}])),

@@ -16,6 +16,9 @@ const CLASSES: &str = "/apis/storage.k8s.io/v1/storageclasses";
 const ACCOUNTS: &str = "/api/v1/namespaces/kube-system/serviceaccounts";
 const EBS: &str = "ebs.csi.aws.com";
 
+/// These tests take less time than a control plane takes to start, so they use one in turn.
+static TURN: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+
 #[derive(Debug)]
 struct Write(Method, String, Value);
 
@@ -107,6 +110,7 @@ async fn volumes() -> Result<()> {
             },
         })
     };
+    let _turn = TURN.lock().await;
     let sandbox = Sandbox::start(Options::default()).await?;
     let (ours, disk) = (&our_name("homes"), &our_name("disk"));
     for (name, driver) in [
@@ -163,6 +167,7 @@ async fn claims() -> Result<()> {
             },
         })
     };
+    let _turn = TURN.lock().await;
     let sandbox = Sandbox::start(Options::default()).await?;
     let ours = &our_name("homes");
     for (name, volume) in [
@@ -190,6 +195,7 @@ async fn claims() -> Result<()> {
 #[tokio::test]
 async fn classes() -> Result<()> {
     let class = |name: &str, provisioner: &str| json!({"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": name}, "provisioner": provisioner});
+    let _turn = TURN.lock().await;
     let sandbox = Sandbox::start(Options::default()).await?;
     let marks = annotations(json!({
         names::DEFAULT_CLASS_ANNOTATION: "true", names::BETA_DEFAULT_CLASS_ANNOTATION: "true", "team": "data",
@@ -235,6 +241,7 @@ async fn classes() -> Result<()> {
 
 #[tokio::test]
 async fn the_drivers_account_and_pods() -> Result<()> {
+    let _turn = TURN.lock().await;
     let sandbox = Sandbox::start(Options::default()).await?;
     let driver = Driver::default();
     sandbox.add_nodes(Compute::Ec2).await?;

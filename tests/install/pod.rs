@@ -122,7 +122,7 @@ impl Launch {
         Process::spawn(command, self.account.path().join("operator.log"))
     }
 
-    pub fn url(&self, path: &str) -> String {
+    fn url(&self, path: &str) -> String {
         format!("http://{}{path}", self.address)
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use efs_operator_sandbox::aws::Call;
-use efs_operator_sandbox::operator::{ApiRequest, RequestKind};
+use efs_operator_sandbox::operator::{ApiRequest, RESYNC_SECONDS, RequestKind};
 
 use super::World;
 
@@ -65,7 +65,7 @@ impl Activity {
     /// How many resyncs began and ended. One lies between two like reads, if they are not so close
     /// as to belong to the same pass or to two objects' passes.
     fn resyncs(&self) -> usize {
-        const SHORTEST_GAP: f64 = 0.7;
+        const SHORTEST_GAP: f64 = 0.7 * RESYNC_SECONDS as f64;
         let mut times = HashMap::<_, Vec<f64>>::new();
         for call in self.aws.iter().filter(|call| !call.write) {
             let seen = times

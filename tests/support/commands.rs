@@ -56,6 +56,7 @@ impl World {
         let mut command = self.command(BINARY);
         command
             .args(args)
+            .env("SSL_CERT_FILE", self.control_plane().certificate())
             .env("EFS_OPERATOR_CLUSTER_NAME", &self.cluster().name);
         command
     }

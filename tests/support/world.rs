@@ -51,9 +51,10 @@ impl Setup {
         ])
     }
 
-    pub fn without_nodes(mut self) -> Self {
+    /// No nodes, no driver and no running operator, for a test of a command alone.
+    pub fn empty(mut self) -> Self {
         self.nodes = None;
-        self
+        self.without_driver().stopped()
     }
 
     pub fn fargate(mut self) -> Self {
@@ -83,12 +84,6 @@ impl Setup {
         self.stopped()
     }
 
-    /// A control plane of its own, which takes some seconds to start.
-    pub fn exclusive(mut self) -> Self {
-        self.options.exclusive = true;
-        self
-    }
-
     pub async fn start(self) -> World {
         // Operators that share an account need access keys of their own.
         let name = match self.options.account {
@@ -102,9 +97,7 @@ impl Setup {
         if let Some(driver) = &self.driver {
             sandbox.install_driver(driver).await.unwrap();
         }
-        let mut operator = Operator::new(&sandbox, BINARY, &name, self.flags)
-            .await
-            .unwrap();
+        let mut operator = new_operator(&sandbox, &name, self.flags).await;
         if self.running {
             operator.start().await.unwrap();
         }
@@ -114,6 +107,13 @@ impl Setup {
             may_be_forbidden: false,
         }
     }
+}
+
+async fn new_operator(sandbox: &Sandbox, name: &str, flags: Vec<String>) -> Operator {
+    let mut operator = Operator::new(sandbox, BINARY, name, flags).await.unwrap();
+    // An unoptimised build spends most of its start on the system's roots, and no test needs them.
+    operator.certificate = Some(sandbox.control_plane().certificate().to_owned());
+    operator
 }
 
 /// A [`Sandbox`], whose methods it has too, and an operator.
@@ -142,7 +142,7 @@ impl World {
     /// Starts another replica, with the same flags.
     pub async fn replica(&self, name: &str) -> Operator {
         let flags = self.operator.flags.clone();
-        let mut replica = Operator::new(self, BINARY, name, flags).await.unwrap();
+        let mut replica = new_operator(self, name, flags).await;
         replica.start().await.unwrap();
         replica
     }

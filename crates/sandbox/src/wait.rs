@@ -4,6 +4,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
+const SHORTEST_PAUSE: Duration = Duration::from_millis(30);
+const LONGEST_PAUSE: Duration = Duration::from_millis(300);
+
 /// How long anything may take. It is generous, as the machine may be heavily loaded.
 pub fn patience() -> Duration {
     let seconds = std::env::var("SANDBOX_PATIENCE").ok();
@@ -31,8 +34,6 @@ where
         if start.elapsed() > limit {
             bail!("waited {limit:?} in vain for {what}");
         }
-        let pause = start.elapsed() / 4;
-        tokio::time::sleep(pause.clamp(Duration::from_millis(15), Duration::from_millis(150)))
-            .await;
+        tokio::time::sleep((start.elapsed() / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
     }
 }

@@ -1,7 +1,7 @@
 //! Who may call the API server, and how they reach it.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use kube::config::{KubeConfigOptions, Kubeconfig};
@@ -19,7 +19,7 @@ pub enum User {
 #[derive(Clone)]
 pub struct Access {
     pub port: u16,
-    certificate: std::path::PathBuf,
+    pub certificate: PathBuf,
     administrator_token: String,
     operator_token: String,
 }

@@ -97,6 +97,11 @@ impl ControlPlane {
         self.folder.path().join("kubeconfig")
     }
 
+    /// The API server's.
+    pub fn certificate(&self) -> &Path {
+        &self.access.certificate
+    }
+
     /// `program`, set up to reach this control plane as an administrator and no other.
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = isolated(program, self.folder.path());

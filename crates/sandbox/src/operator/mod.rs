@@ -22,6 +22,9 @@ use crate::driver::Driver;
 use crate::process::{Process, free_port, isolated, scratch_folder};
 use crate::{Sandbox, background, http_client, manifests, project_path, wait};
 
+/// Unless a flag gives another. At one second, resyncs alone take half of two cores in the tests.
+pub const RESYNC_SECONDS: u8 = 2;
+
 /// One replica. It is not running until [`Operator::start`], and is killed when dropped.
 pub struct Operator {
     process: Option<Process>,
@@ -29,8 +32,10 @@ pub struct Operator {
     pub api: ApiProxy,
     /// Its AWS access key, and its host name.
     pub name: String,
-    /// Given after `run`. `--cluster-name` and `--resync-interval 1s` are added unless they are here.
+    /// Given after `run`. `--cluster-name` and `--resync-interval` are added unless they are here.
     pub flags: Vec<String>,
+    /// Trusted in place of the system's roots.
+    pub certificate: Option<PathBuf>,
     binary: PathBuf,
     address: String,
     folder: TempDir,
@@ -57,6 +62,7 @@ impl Operator {
             api,
             name: name.to_owned(),
             flags,
+            certificate: None,
             binary: binary.as_ref().to_owned(),
             address: format!("127.0.0.1:{}", free_port()?),
             folder,
@@ -71,7 +77,7 @@ impl Operator {
         let defaults = [
             ("--cluster-name", self.sandbox.cluster().name.as_str()),
             ("--http-address", &self.address),
-            ("--resync-interval", "1s"),
+            ("--resync-interval", &format!("{RESYNC_SECONDS}s")),
         ];
         for (flag, value) in defaults
             .into_iter()
@@ -82,6 +88,7 @@ impl Operator {
         command
             .env("KUBECONFIG", self.folder.path().join("kubeconfig"))
             .env("HOSTNAME", &self.name)
+            .envs(self.certificate.iter().map(|file| ("SSL_CERT_FILE", file)))
             .envs(std::env::var_os("RUST_LOG").map(|filter| ("RUST_LOG", filter)));
         command.envs(self.sandbox.aws().environment(&self.name));
         command

@@ -8,7 +8,7 @@ use efs_operator_sandbox::manifests::apply_yaml;
 use efs_operator_sandbox::{ControlPlane, Installed, Options, Sandbox, install};
 use serde_json::Value;
 
-use crate::until;
+use crate::{TURN, until};
 
 const LITTER: &str = "
 apiVersion: v1
@@ -73,6 +73,7 @@ async fn a_reset_undoes_all_but_a_changed_crd_and_a_restart_nothing() {
 
 #[tokio::test]
 async fn two_clusters_share_an_account_and_nothing_else() {
+    let _turn = TURN.lock().await;
     let first = Sandbox::start(Options::default()).await.unwrap();
     let options = Options {
         cluster: NewCluster {

@@ -8,6 +8,9 @@ use efs_operator_sandbox::driver::Driver;
 use efs_operator_sandbox::nodes::Compute;
 use efs_operator_sandbox::{Options, Sandbox, wait};
 
+/// These tests take less time than a control plane takes to start, so they use one in turn.
+static TURN: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+
 async fn cluster_with_driver() -> Sandbox {
     let sandbox = Sandbox::start(Options::default()).await.unwrap();
     sandbox.add_nodes(Compute::Ec2).await.unwrap();

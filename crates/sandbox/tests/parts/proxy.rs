@@ -9,7 +9,7 @@ use kube::{Api, Client, Config, ResourceExt};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use crate::until;
+use crate::{TURN, until};
 
 /// An operator that is never started, and a client that takes its way to the API server.
 async fn as_operator(sandbox: &Sandbox, flags: &[&str]) -> (Operator, Client) {
@@ -38,6 +38,7 @@ fn code<T>(result: kube::Result<T>) -> u16 {
 
 #[tokio::test]
 async fn the_operator_has_its_rbac_wherever_the_driver_is() {
+    let _turn = TURN.lock().await;
     let sandbox = Sandbox::start(Options::default()).await.unwrap();
     let flags = [
         "--driver-namespace=storage",
@@ -79,6 +80,7 @@ async fn the_operator_has_its_rbac_wherever_the_driver_is() {
 
 #[tokio::test]
 async fn a_crash_performs_one_write_holds_its_reply_and_refuses_the_rest() {
+    let _turn = TURN.lock().await;
     let sandbox = Sandbox::start(Options::default()).await.unwrap();
     let (operator, client) = as_operator(&sandbox, &[]).await;
     let classes = Api::<StorageClass>::all(client.clone());

@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use crate::{cluster_with_driver, until};
+use crate::{TURN, cluster_with_driver, until};
 
 async fn call(sandbox: &Sandbox, action: &str, params: Value) -> Value {
     let (service, operation) = action.split_once(':').unwrap();
@@ -87,6 +87,7 @@ async fn create_class(sandbox: &Sandbox) -> Value {
 
 #[tokio::test]
 async fn a_claim_needs_credentials_and_a_pod_needs_a_path() {
+    let _turn = TURN.lock().await;
     let sandbox = cluster_with_driver().await;
     let file_system = create_class(&sandbox).await;
     annotate_driver(&sandbox).await;
@@ -138,6 +139,7 @@ async fn a_claim_needs_credentials_and_a_pod_needs_a_path() {
 
 #[tokio::test]
 async fn new_pods_get_the_association_or_the_annotation_or_nothing() {
+    let _turn = TURN.lock().await;
     let sandbox = cluster_with_driver().await;
     let role = annotate_driver(&sandbox).await;
     sandbox.behave(|it| it.bare_pods = 1);
@@ -172,6 +174,7 @@ async fn new_pods_get_the_association_or_the_annotation_or_nothing() {
 
 #[tokio::test]
 async fn the_driver_waits_for_a_node_that_is_not_fargate() {
+    let _turn = TURN.lock().await;
     let cluster = NewCluster {
         ip_family: "ipv6",
         ..Default::default()
@@ -228,6 +231,7 @@ async fn the_driver_waits_for_a_node_that_is_not_fargate() {
 
 #[tokio::test]
 async fn a_reused_sandbox_starts_empty() {
+    let _turn = TURN.lock().await;
     for _ in 0..4 {
         let sandbox = cluster_with_driver().await;
         assert_eq!(sandbox.pods(CONTROLLER_PODS).await.unwrap().len(), 2);
