@@ -1,6 +1,7 @@
 //! What a kubeconfig shows of an EKS cluster, as the AWS CLI, eksctl and aws-iam-authenticator's
 //! users write it.
 
+use efs_operator_planner::Arn;
 use kube::config::Kubeconfig;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,12 +17,10 @@ impl<'a> EksContext<'a> {
         let named = file.contexts.iter().find(|named| named.name == wanted)?;
         let context = named.context.as_ref()?;
         let cluster = context.cluster.as_str();
-        let (name, region, account) = match cluster.splitn(6, ':').collect::<Vec<_>>()[..] {
-            ["arn", _, "eks", region, account, resource] => (
-                resource.strip_prefix("cluster/")?,
-                Some(region),
-                Some(account),
-            ),
+        let (name, region, account) = match Arn::parse(cluster) {
+            Some(arn) if arn.service == "eks" => {
+                (arn.id_of("cluster")?, Some(arn.region), Some(arn.account))
+            }
             _ => match cluster.split('.').collect::<Vec<_>>()[..] {
                 [name, region, "eksctl", "io"] => (name, Some(region), None),
                 _ => (name_for_plugin(file, context.user.as_ref()?)?, None, None),
