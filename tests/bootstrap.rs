@@ -165,8 +165,11 @@ async fn it_writes_nothing_to_print_without_consent_or_over_a_foreign_role() {
             json!({"current-context": "other", "contexts": [context]}).to_string(),
         )
         .unwrap();
-        let elsewhere = bootstrap(&world, &["--kubeconfig", file.path().to_str().unwrap()]).await;
+        let kubeconfig = file.path().to_str().unwrap();
+        let elsewhere = bootstrap(&world, &["--kubeconfig", kubeconfig]).await;
         assert_mentions(&elsewhere.stderr, &[cure]);
+        let teardown = ["teardown", "--yes", "--kubeconfig", kubeconfig];
+        assert_mentions(&world.cli(&teardown).await.stderr, &[cure]);
     }
 
     let role = json!({"RoleName": printed["name"], "AssumeRolePolicyDocument": printed["trustPolicy"].to_string()});

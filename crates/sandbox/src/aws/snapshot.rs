@@ -75,7 +75,6 @@ pub struct AccessPoint {
 #[serde(rename_all = "PascalCase")]
 pub struct SecurityGroup {
     pub group_id: String,
-
     pub vpc_id: String,
     pub tags: Tags,
     pub rules: Vec<Rule>,
@@ -115,7 +114,6 @@ pub struct Role {
 pub struct OidcProvider {
     pub arn: String,
     pub url: String,
-
     pub tags: Tags,
     #[serde(flatten)]
     pub other: Fields,

@@ -16,7 +16,6 @@ pub struct NewCluster {
     pub vpc_id: Option<String>,
     /// `ipv4` or `ipv6`.
     pub ip_family: &'static str,
-
     /// The length of a new subnet's prefix.
     pub subnet_prefix: u8,
 }
@@ -27,7 +26,6 @@ impl Default for NewCluster {
             name: "demo".into(),
             vpc_id: None,
             ip_family: "ipv4",
-
             subnet_prefix: 24,
         }
     }
@@ -51,7 +49,6 @@ pub struct NewSubnet {
     pub ipv6: bool,
     pub public: bool,
     pub outpost: bool,
-
     pub tags: BTreeMap<String, String>,
 }
 
