@@ -220,3 +220,15 @@ async fn a_hanging_call_delays_only_its_object_and_times_out() {
     let second = &activity.calls("CreateFileSystem")[1].params["CreationToken"];
     assert!(second.as_str().unwrap().contains("shared"), "{second}");
 }
+
+#[tokio::test]
+async fn what_was_just_created_is_not_asked_for_again_while_reads_lag() {
+    let world = World::standard().await;
+    world.aws().set_duration("new_visible", 1.5).await.unwrap();
+    world.apply_spec("shared", "").await;
+    world.ready("shared").await;
+    let activity = world.activity().await;
+    for create in ["CreateFileSystem", "CreateSecurityGroup", "CreateRole"] {
+        assert_eq!(activity.calls(create).len(), 1, "{create}");
+    }
+}

@@ -17,6 +17,9 @@ struct Record {
     outdated: Vec<AwsRead>,
     /// `None` once it may be tried again.
     hold: Option<Hold>,
+    /// Its reply was taken for a fact, which a lagging read may yet contradict.
+    is_believed: bool,
+    is_planned: bool,
 }
 
 struct Hold {
@@ -37,7 +40,8 @@ impl Attempts {
     }
 
     pub fn next_look(&self) -> Option<Instant> {
-        let holds = self.0.iter().filter_map(|record| record.hold.as_ref());
+        let planned = self.0.iter().filter(|record| record.is_planned);
+        let holds = planned.filter_map(|record| record.hold.as_ref());
         holds.map(|hold| hold.look_at).min()
     }
 
@@ -73,13 +77,24 @@ impl Attempts {
                 until: now + hold,
                 look_at: now + look,
             }),
+            is_believed: false,
+            is_planned: true,
         });
+    }
+
+    /// Keeps a step held although it leaves the plan, so that it is not sent again if it returns.
+    pub fn believe(&mut self, step: &Step) {
+        for record in &mut self.0 {
+            record.is_believed |= record.attempt.step == *step;
+        }
     }
 
     /// Ends the holds whose time has come, and gives the facts to read again.
     pub fn advance(&mut self, now: Instant) -> Vec<AwsRead> {
+        let is_held = |record: &Record| record.hold.as_ref().is_some_and(|hold| now < hold.until);
+        self.0.retain(|record| record.is_planned || is_held(record));
         let mut reads = Vec::new();
-        for record in &mut self.0 {
+        for record in self.0.iter_mut().filter(|record| record.is_planned) {
             if let Some(Hold { until, .. }) = record.hold.take_if(|hold| hold.look_at <= now) {
                 reads.extend(record.outdated.iter().cloned());
                 let look_at = until.min(now + (now - record.tried_at));
@@ -91,7 +106,10 @@ impl Attempts {
 
     pub fn keep_only(&mut self, planned: &[PlannedStep]) {
         let is_planned = |step: &Step| planned.iter().any(|planned| planned.step.is_same_try(step));
-        self.0.retain(|record| is_planned(&record.attempt.step));
+        self.0.retain_mut(|record| {
+            record.is_planned = is_planned(&record.attempt.step);
+            record.is_planned || record.is_believed
+        });
     }
 }
 
@@ -143,5 +161,17 @@ mod tests {
         try_once(&mut attempts, Some(FaultKind::Denied));
         attempts.keep_only(&[]);
         assert_eq!((attempts.held(), attempts.next_look()), (Vec::new(), None));
+    }
+
+    #[test]
+    fn a_believed_step_stays_held_for_a_while_and_costs_no_read() {
+        let mut attempts = Attempts::default();
+        let tried = try_once(&mut attempts, None);
+        attempts.believe(&attempts.held()[0].step);
+        attempts.keep_only(&[]);
+        assert_eq!(attempts.advance(tried + timing::SETTLE / 2), []);
+        assert_eq!((attempts.held().len(), attempts.next_look()), (1, None));
+        assert_eq!(attempts.advance(tried + timing::SETTLE), []);
+        assert_eq!(attempts.held(), []);
     }
 }

@@ -115,6 +115,8 @@ impl<S: Subject> Worker<S> {
         let tried: Vec<Tried> = takes.collect().await;
         for (step, outdated, outcome) in tried {
             let fault = outcome.as_ref().err().cloned();
+            self.attempts
+                .record(step.clone(), fault, outdated, self.schedule.cap());
             for (read, fact) in outcome.unwrap_or_default() {
                 // A reply knows nothing of the steps that were taken beside it.
                 let spoils =
@@ -123,10 +125,9 @@ impl<S: Subject> Worker<S> {
                     // Or a sweep could drop it before the next plan has asked for it.
                     lock(&self.inbox.reads).insert(read.clone().into());
                     self.context.aws_facts.learn(&read, fact);
+                    self.attempts.believe(&step);
                 }
             }
-            self.attempts
-                .record(step, fault, outdated, self.schedule.cap());
         }
     }
 
