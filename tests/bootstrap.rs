@@ -168,7 +168,7 @@ async fn it_writes_nothing_to_print_without_consent_or_over_a_foreign_role() {
         let kubeconfig = file.path().to_str().unwrap();
         let elsewhere = bootstrap(&world, &["--kubeconfig", kubeconfig]).await;
         assert_mentions(&elsewhere.stderr, &[cure]);
-        let teardown = ["teardown", "--yes", "--kubeconfig", kubeconfig];
+        let teardown = ["teardown", "--cluster-name=old", "--kubeconfig", kubeconfig];
         assert_mentions(&world.cli(&teardown).await.stderr, &[cure]);
     }
 

@@ -61,9 +61,12 @@ impl Flags {
         }
     }
 
-    /// The kubeconfig's cluster, unless the flag names another.
+    /// The kubeconfig's cluster, unless it is only the usual one and `--cluster-name` is another.
     fn eks(&self) -> Option<EksContext<'_>> {
-        let named = self.cluster_name.as_deref();
-        (self.target().eks()).filter(|eks| named.is_none_or(|name| name == eks.name))
+        let (target, name) = (self.target(), self.cluster_name.as_deref());
+        let is_meant = |eks: &EksContext<'_>| name.is_none_or(|name| name == eks.name);
+        target
+            .eks()
+            .filter(|eks| target.is_named() || is_meant(eks))
     }
 }
