@@ -7,9 +7,9 @@ use jiff::{SignedDuration, Timestamp};
 /// File systems and access points take seconds, and everything else waits for them.
 pub const QUICK_POLL: Duration = Duration::from_secs(1);
 /// Mount targets take over a minute, and only the last to finish holds anything up.
-pub const MOUNT_TARGET_POLL: Duration = Duration::from_millis(1250);
-/// So until the first has finished, looking half as often seldom costs any time.
-pub const EARLY_MOUNT_TARGET_POLL: Duration = Duration::from_millis(2500);
+pub const MOUNT_TARGET_POLL: Duration = Duration::from_millis(1500);
+/// So until the first of several has finished, looking half as often seldom costs any time.
+pub const EARLY_MOUNT_TARGET_POLL: Duration = Duration::from_secs(3);
 /// For what no watch reports and nothing hurries: pods that must stop, a replication that ends.
 pub const SLOW_POLL: Duration = Duration::from_secs(5);
 

@@ -102,7 +102,8 @@ fn wait_for_creation(cx: &Context<'_>, part: &mut Part<'_>, target: &Target, zon
         let problem = Problem::working(Reason::CreatingMountTargets, message)
             .flipping(creating.iter().any(|zone| holds_pods(cx, zone)));
         let mut mount_targets = zones.iter().filter_map(|zone| zone.mount_target);
-        let period = match mount_targets.any(|found| found.state == State::Available) {
+        let one_is_done = mount_targets.any(|found| found.state == State::Available);
+        let period = match one_is_done || creating.len() == 1 {
             true => timing::MOUNT_TARGET_POLL,
             false => timing::EARLY_MOUNT_TARGET_POLL,
         };
