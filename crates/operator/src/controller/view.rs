@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 use std::time::Duration;
 
+use efs_operator_planner::observed::Subnet;
 use efs_operator_planner::{AwsRead, Fact, Fault, Observed, Read, Source};
 use tokio::time::Instant;
 
@@ -83,6 +84,14 @@ pub fn is_shared(read: &AwsRead) -> bool {
     )
 }
 
+/// Free addresses come and go with every pod, and matter only when there are none.
+fn steady(subnet: &Subnet) -> Subnet {
+    Subnet {
+        free_addresses: subnet.free_addresses.min(1),
+        ..subnet.clone()
+    }
+}
+
 pub struct View<'a> {
     context: &'a Context,
     inbox: &'a Inbox,
@@ -113,7 +122,14 @@ impl<'a> View<'a> {
         let facts = &self.context.aws_facts;
         let before = facts.get(read, self.horizon.ever);
         let fact = facts.read(read, self.horizon.of(read)).await;
-        if is_shared(read) && fact.is_ok() && before.is_some_and(|before| before != fact) {
+        let is_news = match (&before, &fact) {
+            (None, _) | (_, Err(_)) => false,
+            (Some(Ok(Fact::Subnets(old))), Ok(Fact::Subnets(new))) => {
+                !old.iter().map(steady).eq(new.iter().map(steady))
+            }
+            (Some(before), _) => *before != fact,
+        };
+        if is_shared(read) && is_news {
             self.context.fleet.wake_readers(&[read.clone().into()]);
         }
         fact
