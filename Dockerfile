@@ -1,4 +1,4 @@
-# Builds for the platform that it runs on, amd64 or arm64. Compiling needs about 9 GB of memory.
+# Builds for the platform that it runs on, amd64 or arm64.
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
