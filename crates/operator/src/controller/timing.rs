@@ -29,8 +29,8 @@ pub const FIRST_POLL: Duration = Duration::from_millis(100);
 pub const LONG_WAIT: Duration = Duration::from_secs(300);
 pub const SLOWEST_POLL: Duration = Duration::from_secs(60);
 /// After a start, objects that were Ready are checked this far apart, so that those with work to do
-/// are not queued behind them.
-pub const STARTUP_SPACING: Duration = Duration::from_millis(500);
+/// are not queued behind them, and the driver keeps some of EFS's quota. Each takes ten calls.
+pub const STARTUP_SPACING: Duration = Duration::from_secs(1);
 /// A change to the nodes touches every object. This much for each, between one object's replans,
 /// bounds the processor time that a busy cluster can cause.
 pub const REPLAN_SPACING: Duration = Duration::from_millis(10);
