@@ -34,6 +34,7 @@ pub fn draw(results: &Results) -> Result<String> {
             &fleet,
             "Objects Ready, in %, at 20 AWS calls a second",
             &rushes(results),
+            SeriesLabelPosition::UpperLeft,
         )?;
         let churned = results.churn.iter().map(|it| {
             let name = format!("{} objects made and deleted", it.figures.objects);
@@ -43,6 +44,7 @@ pub fn draw(results: &Results) -> Result<String> {
             &churn,
             "Allocated memory under churn, in MiB",
             &churned.collect::<Vec<_>>(),
+            SeriesLabelPosition::LowerRight,
         )?;
         picture.present()?;
     }
@@ -129,7 +131,12 @@ fn bars(panel: &Panel<'_>, title: &str, bars: &[Bar]) -> Result<()> {
     Ok(())
 }
 
-fn lines(panel: &Panel<'_>, title: &str, lines: &[Line]) -> Result<()> {
+fn lines(
+    panel: &Panel<'_>,
+    title: &str,
+    lines: &[Line],
+    legend: SeriesLabelPosition,
+) -> Result<()> {
     let points = || lines.iter().flat_map(|(_, points)| points);
     let (last, highest) = (most(points().map(|it| it.0)), most(points().map(|it| it.1)));
     let mut chart = ChartBuilder::on(panel)
@@ -157,7 +164,7 @@ fn lines(panel: &Panel<'_>, title: &str, lines: &[Line]) -> Result<()> {
     }
     chart
         .configure_series_labels()
-        .position(SeriesLabelPosition::LowerMiddle)
+        .position(legend)
         .label_font(TEXT)
         .background_style(WHITE)
         .draw()?;
