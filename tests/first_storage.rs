@@ -121,7 +121,7 @@ async fn only_the_mount_targets_are_polled_and_ready_follows_the_last_without_a_
         calls
             .iter()
             .all(|it| it.operation == "DescribeMountTargets")
-            && calls[1].time - calls[0].time < 2.5
+            && calls[1].time - calls[0].time < 2.9
     };
     world
         .until(

@@ -8,8 +8,9 @@ use jiff::{SignedDuration, Timestamp};
 pub const QUICK_POLL: Duration = Duration::from_secs(1);
 /// Mount targets take over a minute, and only the last to finish holds anything up.
 pub const MOUNT_TARGET_POLL: Duration = Duration::from_millis(1500);
-/// So until the first of several has finished, looking half as often seldom costs any time.
-pub const EARLY_MOUNT_TARGET_POLL: Duration = Duration::from_secs(3);
+/// So until the first of several has finished, looking less often seldom costs any time. Should
+/// they all finish together, Ready must still follow within three seconds.
+pub const EARLY_MOUNT_TARGET_POLL: Duration = Duration::from_millis(2700);
 /// For what no watch reports and nothing hurries: pods that must stop, a replication that ends.
 pub const SLOW_POLL: Duration = Duration::from_secs(5);
 
