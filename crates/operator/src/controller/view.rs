@@ -118,7 +118,7 @@ impl<'a> View<'a> {
     }
 
     /// News of what objects share is passed on, since the others will not read it themselves.
-    async fn read_aws(&self, read: &AwsRead) -> Observed<Fact> {
+    async fn read_shared(&self, read: &AwsRead) -> Observed<Fact> {
         let facts = &self.context.aws_facts;
         let before = facts.get(read, self.horizon.ever);
         let fact = facts.read(read, self.horizon.of(read)).await;
@@ -129,7 +129,7 @@ impl<'a> View<'a> {
             }
             (Some(before), _) => *before != fact,
         };
-        if is_shared(read) && is_news {
+        if is_news {
             self.context.fleet.wake_readers(&[read.clone().into()]);
         }
         fact
@@ -162,7 +162,8 @@ impl Reader for View<'_> {
     async fn read(&self, read: &Read) -> Observed<Fact> {
         let context = self.context;
         let fact = match (read, self.live_since) {
-            (Read::Aws(read), _) => self.read_aws(read).await,
+            (Read::Aws(read), _) if is_shared(read) => self.read_shared(read).await,
+            (Read::Aws(read), _) => context.aws_facts.read(read, self.horizon.of(read)).await,
             (Read::Kube(read), Some(since)) => context.operator.kube.read_since(read, since).await,
             (Read::Kube(read), None) => context.watches.read(read).await,
         };
