@@ -19,6 +19,7 @@ spec:
       primaryOnAccess: true
     backup: true
     policy:
+      anonymousMounts: AccessPoints
       requireTls: true
       statements:
         - Sid: NoRootAccess
@@ -35,6 +36,7 @@ spec:
       matchTags: {tier: private}
     ipAddressType: DualStack
     allow:
+      nodes: true
       vpc: false
       clusterSecurityGroup: true
       cidrs: [10.1.0.0/16, "2001:db8::/56"]

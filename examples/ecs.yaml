@@ -8,7 +8,7 @@ spec:
   dynamicProvisioning: false
   network:
     allow:
-      vpc: false
+      vpc: false # Only what is listed. Add nodes: true if pods use it too.
       securityGroupIds: [sg-0123456789abcdef0] # The task's security group.
   volumes:
     - name: grafana

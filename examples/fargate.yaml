@@ -8,7 +8,7 @@ spec:
   dynamicProvisioning: false
   network:
     allow:
-      vpc: false
+      vpc: false # Only what is listed.
       clusterSecurityGroup: true # Fargate pods carry this group.
   volumes:
     - name: uploads
