@@ -121,6 +121,7 @@ async fn two_objects_and_two_clusters_share_a_file_system_that_its_owner_cannot_
         )
         .await;
     world.ready("guest").await;
+    world.admit_borrower("owner", (&other, "owner")).await;
     let access_point = other.ready("owner").await.volumes.remove(0).access_point_id;
     world.assert_class_works("guest").await;
     other.assert_class_works("owner").await;

@@ -36,7 +36,7 @@ async fn whatever_is_edited_or_removed_in_aws_is_repaired() {
     let (role, provider) = (&account.roles[0], &account.oidc_providers[0].arn);
     let wrong_tag = json!([{"Key": "team", "Value": "wrong"}]);
     let detach = json!({"RoleName": role.role_name, "PolicyArn": role.attached_policies[0]});
-    let nfs = json!({"IpProtocol": "tcp", "FromPort": 2049, "ToPort": 2049, "IpRanges": [{"CidrIp": "10.0.0.0/16"}]});
+    let nfs = json!({"IpProtocol": "tcp", "FromPort": 2049, "ToPort": 2049, "UserIdGroupPairs": [{"GroupId": world.cluster().cluster_security_group_id}]});
 
     let edits = [
         ("efs:DeleteFileSystemPolicy", json!({"FileSystemId": id})),

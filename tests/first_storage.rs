@@ -2,9 +2,15 @@
 
 use crate::support::*;
 
-async fn mounts_root(world: &World, file_system: &str, tls: bool) -> bool {
+/// Whether a node can mount through an access point, with or without TLS.
+async fn mounts_with(world: &World, tls: bool) -> bool {
+    let file_system = world.file_system("shared").await;
     let node = &world.nodes().await.unwrap()[0];
-    let mut attempt = world.mount_attempt(file_system, node).await.unwrap();
+    let mut attempt = world
+        .mount_attempt(&file_system.file_system_id, node)
+        .await
+        .unwrap();
+    attempt.access_point_id = Some(file_system.access_points[0].access_point_id.clone());
     attempt.tls = tls;
     world.aws().can_mount(&attempt).await.unwrap().is_ok()
 }
@@ -21,11 +27,13 @@ async fn an_empty_spec_becomes_storage_that_every_node_can_mount() {
     assert!(file_system.encrypted);
     assert_eq!(file_system.throughput_mode, "elastic");
     assert_eq!(file_system.backup.as_deref(), Some("ENABLED"));
-    assert!(mounts_root(&world, id, true).await);
-    assert!(!mounts_root(&world, id, false).await);
+    world.assert_closed("shared").await;
 
     let group = world.security_group("shared").await;
-    assert_eq!(group.admits(), ["10.0.0.0/16"]);
+    assert_eq!(
+        group.admits(),
+        [world.cluster().cluster_security_group_id.as_str()]
+    );
     let rule = group.rules.iter().find(|it| !it.is_egress).unwrap();
     let ports = (rule.ip_protocol.as_str(), rule.from_port, rule.to_port);
     assert_eq!(ports, ("tcp", Some(2049), Some(2049)));
@@ -184,7 +192,7 @@ async fn edits_converge_on_the_same_file_system() {
     let file_system = world.file_system("shared").await;
     assert_eq!(file_system.policy, None);
     assert!(file_system.backup.is_none_or(|it| it.starts_with("DISABL")));
-    assert!(mounts_root(&world, &id, false).await);
+    assert!(mounts_with(&world, false).await);
     assert_eq!(world.storage_class("shared").await, None);
     world.assert_class_works("renamed").await;
 
@@ -194,7 +202,7 @@ async fn edits_converge_on_the_same_file_system() {
         Some(&id)
     );
     assert_tags(None, None).await;
-    assert!(!mounts_root(&world, &id, false).await);
+    assert!(!mounts_with(&world, false).await);
     assert!(
         world
             .file_system("shared")
@@ -213,6 +221,7 @@ async fn a_policy_is_rewritten_only_when_its_meaning_changes() {
     let world = World::standard().await;
     world.apply_spec("shared", "").await;
     let id = world.ready("shared").await.file_system_id.unwrap();
+    world.bind_claim("data", "shared").await;
     let put = async |policy: &Value| {
         let request = json!({"FileSystemId": id, "Policy": policy.to_string()});
         world.by_hand("efs:PutFileSystemPolicy", request).await;
@@ -238,11 +247,11 @@ async fn a_policy_is_rewritten_only_when_its_meaning_changes() {
     put(&policy).await;
     world
         .until("TLS to be required again", async || {
-            !mounts_root(&world, &id, false).await
+            !mounts_with(&world, false).await
         })
         .await;
     world.resyncs(2).await;
     let since = world.since(&mark).await;
     assert_eq!(since.written_operations(), ["PutFileSystemPolicy"]);
-    assert!(mounts_root(&world, &id, true).await);
+    assert!(mounts_with(&world, true).await);
 }

@@ -21,6 +21,8 @@ mod jobs;
 mod leadership;
 mod network;
 mod observability;
+mod renames;
 mod settings;
 mod sharing;
+mod upgrade;
 mod volumes;

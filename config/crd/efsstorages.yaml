@@ -129,15 +129,22 @@ spec:
                     - message: write GeneralPurpose or MaxIO
                       rule: self in ['GeneralPurpose', 'MaxIO']
                   policy:
-                    description: "The file system policy. Default: any client that the security group admits may mount, write and act as root, over TLS only."
+                    description: "The file system policy. Default: a client that the security group admits may mount only through an access point, and only over TLS."
                     nullable: true
                     properties:
+                      anonymousMounts:
+                        description: "What a client may mount without signing with IAM, as pods do: `AccessPoints`, `Any` directory, the root included, or `None` but what `statements` allow. Default: `None` beside an `Allow` among the statements, else `Any` with `requireTls: false`, else `AccessPoints`."
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write AccessPoints or Any or None
+                          rule: self in ['AccessPoints', 'Any', 'None']
                       requireTls:
-                        description: "Whether mounts without TLS are refused. With `false` and no statements, the file system has no policy at all. Default: `true`."
+                        description: "Whether mounts without TLS are refused. With `false`, `anonymousMounts: Any` and no statements, the file system has no policy at all. Default: `true`."
                         nullable: true
                         type: boolean
                       statements:
-                        description: "Policy statements in IAM's own spelling, each with `Effect`, `Principal` or `NotPrincipal`, and `Action` or `NotAction`. An `Allow` among them replaces the default one, which admits every client. AWS takes 20,000 characters in all. Default: none. At most 32 entries."
+                        description: "Policy statements in IAM's own spelling, each with `Effect`, `Principal` or `NotPrincipal`, and `Action` or `NotAction`. An `Allow` among them replaces the operator's, unless `anonymousMounts` is written. AWS takes 20,000 characters in all. Default: none. At most 32 entries."
                         items:
                           allOf:
                           - oneOf:
@@ -268,7 +275,7 @@ spec:
                 nullable: true
                 properties:
                   allow:
-                    description: "Who may reach port 2049 through the operator's security group. The entries add up. Default: the whole VPC."
+                    description: "Who may reach port 2049 through the operator's security group. The entries add up. Default: only the cluster's nodes."
                     nullable: true
                     properties:
                       cidrs:
@@ -284,6 +291,10 @@ spec:
                         type: array
                       clusterSecurityGroup:
                         description: "Whether to admit the EKS cluster security group, which managed nodes and Fargate pods carry. Default: `false`."
+                        nullable: true
+                        type: boolean
+                      nodes:
+                        description: "Whether to admit the cluster's nodes, by their security groups. It adds nothing beside `vpc: true`. Default: `true`, or `false` where `vpc: false` is written."
                         nullable: true
                         type: boolean
                       prefixListIds:
@@ -309,13 +320,13 @@ spec:
                         nullable: true
                         type: array
                       vpc:
-                        description: "Whether to admit every CIDR of the VPC, secondary and IPv6 ones too. Default: `true`."
+                        description: "Whether to admit every CIDR of the VPC, secondary and IPv6 ones too. Writing `false` means only what is listed here. Default: `false`."
                         nullable: true
                         type: boolean
                     type: object
                     x-kubernetes-validations:
-                    - message: "this admits nobody: beside vpc: false, write clusterSecurityGroup: true, cidrs, securityGroupIds or prefixListIds"
-                      rule: "(has(self.vpc) ? self.vpc : true) || (has(self.clusterSecurityGroup) ? self.clusterSecurityGroup : false) || (has(self.cidrs) && size(self.cidrs) > 0) || (has(self.securityGroupIds) && size(self.securityGroupIds) > 0) || (has(self.prefixListIds) && size(self.prefixListIds) > 0)"
+                    - message: "this admits nobody: write nodes: true, vpc: true, clusterSecurityGroup: true, cidrs, securityGroupIds or prefixListIds"
+                      rule: "(has(self.nodes) ? self.nodes : !has(self.vpc)) || (has(self.vpc) ? self.vpc : false) || (has(self.clusterSecurityGroup) ? self.clusterSecurityGroup : false) || (has(self.cidrs) && size(self.cidrs) > 0) || (has(self.securityGroupIds) && size(self.securityGroupIds) > 0) || (has(self.prefixListIds) && size(self.prefixListIds) > 0)"
                   ipAddressType:
                     description: "The addresses of new mount targets: `IPv4`, `DualStack` or `IPv6`. Default: what the cluster and the subnet need."
                     nullable: true
@@ -362,7 +373,7 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: "remove allow or securityGroupIds: allow sets the rules of the operator's own group, and securityGroupIds replaces that group. To admit a group's members, write allow.securityGroupIds"
-                  rule: "!(has(self.securityGroupIds) && size(self.securityGroupIds) > 0) || !(has(self.allow) && has(self.allow.vpc) || has(self.allow) && has(self.allow.clusterSecurityGroup) || (has(self.allow) && has(self.allow.cidrs) && size(self.allow.cidrs) > 0) || (has(self.allow) && has(self.allow.securityGroupIds) && size(self.allow.securityGroupIds) > 0) || (has(self.allow) && has(self.allow.prefixListIds) && size(self.allow.prefixListIds) > 0))"
+                  rule: "!(has(self.securityGroupIds) && size(self.securityGroupIds) > 0) || !(has(self.allow) && has(self.allow.nodes) || has(self.allow) && has(self.allow.vpc) || has(self.allow) && has(self.allow.clusterSecurityGroup) || (has(self.allow) && has(self.allow.cidrs) && size(self.allow.cidrs) > 0) || (has(self.allow) && has(self.allow.securityGroupIds) && size(self.allow.securityGroupIds) > 0) || (has(self.allow) && has(self.allow.prefixListIds) && size(self.allow.prefixListIds) > 0))"
               observeOnly:
                 description: "With `true` the operator changes nothing and holds deletion. Steps that are due show as the reason `ObserveOnly`. Default: `false`."
                 nullable: true
@@ -682,7 +693,7 @@ spec:
                       - gid
                       type: object
                     path:
-                      description: "The directory, of up to 4 levels, which is created at the first mount. EFS never changes the owner of a directory that exists, so `/` needs `owner.uid: 0`. Immutable. Default: `/<name>`. At most 100 characters."
+                      description: "The directory, of up to 4 levels, which is created at the first mount. EFS never changes the owner of a directory that exists, so `/` needs `owner.uid: 0`. Immutable, except that a renamed volume with claims can be given its old path. Default: `/<name>`. At most 100 characters."
                       maxLength: 100
                       nullable: true
                       type: string
@@ -705,7 +716,7 @@ spec:
                   - message: "path: / belongs to root, and EFS never changes its owner: write a directory of its own, or owner.uid: 0"
                     rule: "!has(self.path) || size(self.path.findAll('[^/]+')) > 0 || self.owner.uid == 0"
                   - message: "a volume's path cannot change: restore it, or add a volume with another name"
-                    rule: "(has(self.path) ? self.path : self.name).findAll('[^/]+') == (has(oldSelf.path) ? oldSelf.path : self.name).findAll('[^/]+')"
+                    rule: "(has(self.path) ? self.path : self.name).findAll('[^/]+') == (has(oldSelf.path) ? oldSelf.path : self.name).findAll('[^/]+') || !has(oldSelf.path) && has(oldSelf.claims) && size(oldSelf.claims) > 0"
                   - message: "a volume's owner cannot change: restore it, or add a volume with another name"
                     rule: "self.owner.uid == oldSelf.owner.uid && self.owner.gid == oldSelf.owner.gid && (has(self.owner.secondaryGids) ? self.owner.secondaryGids : []) == (has(oldSelf.owner.secondaryGids) ? oldSelf.owner.secondaryGids : [])"
                   - message: "a volume's directoryPerms cannot change: restore it, or add a volume with another name"
@@ -824,6 +835,12 @@ spec:
                   - subnetId
                   - state
                   type: object
+                nullable: true
+                type: array
+              nodeSecurityGroupIds:
+                description: The nodes' own groups that the operator admitted. Each stays admitted while a network interface has it.
+                items:
+                  type: string
                 nullable: true
                 type: array
               observedGeneration:

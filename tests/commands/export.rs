@@ -27,6 +27,9 @@ async fn volumes_move_to_a_second_cluster_and_outlive_the_teardown_of_the_first(
     );
     let spec = format!("fileSystem: {{id: {id}}}\n{VOLUMES}");
     new.apply_spec("shared", &spec).await;
+    old.admit_borrower("shared", (&new, "shared")).await;
+    let refresh = ["annotate", "efs", "shared", "efs-operator.io/refresh=1"];
+    new.run_kubectl(&refresh).await.success();
     new.ready("shared").await;
     kubectl_apply(&new, &exported.success()).await;
     new.assert_claim_works("default", "data").await;
@@ -45,6 +48,7 @@ async fn volumes_move_to_a_second_cluster_and_outlive_the_teardown_of_the_first(
         targets.iter().all(|it| it.security_groups.len() == 2)
     };
     new.until("the new owner's group", has_own_group).await;
+    old.warning("shared", "NotOwned").await;
     old.assert_quiet().await;
     old.assert_claim_works("default", "data").await;
 

@@ -162,3 +162,50 @@ async fn a_set_up_made_by_hand_moves_in_with_no_change_but_tags() {
     world.ready("efs-sc").await;
     world.assert_class_works("efs-sc").await;
 }
+
+#[tokio::test]
+async fn a_policy_that_only_denies_is_never_widened() {
+    let world = World::standard().await;
+    let id = world.file_system_by_hand("by-hand").await;
+    let group = world.group_by_hand("nfs").await;
+    world.admit_by_hand(&group, 2049, "10.0.0.0/16").await;
+    for subnet in &world.cluster().subnets {
+        world.mount_target_by_hand(&id, subnet, &group).await;
+    }
+    let deny = json!({"Effect": "Deny", "Principal": "*", "Action": "*", "Condition": {"Bool": {"aws:SecureTransport": "false"}}});
+    world
+        .by_hand(
+            "efs:PutFileSystemPolicy",
+            json!({"FileSystemId": id, "Policy": policy(json!([deny]))}),
+        )
+        .await;
+    let class = json!({
+        "apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "signed"},
+        "provisioner": "efs.csi.aws.com", "mountOptions": ["iam"],
+        "parameters": {"provisioningMode": "efs-ap", "fileSystemId": id, "directoryPerms": "700"},
+    });
+    world.apply(&class).await.unwrap();
+    let before = world.snapshot().await.file_systems.remove(0).policy;
+
+    world
+        .apply_spec(
+            "careless",
+            &format!("{{fileSystem: {{id: {id}}}, dynamicProvisioning: false}}"),
+        )
+        .await;
+    let words = [
+        "would widen its policy",
+        "clients with an access point gain",
+        "efs-operator import",
+    ];
+    assert_refused(world.cli(&["adopt", "careless", "--yes"]).await, &words);
+    world.delete_and_wait("careless").await;
+
+    let imported = world.cli(&["import", "signed"]).await.success();
+    assert_mentions(&imported, &["anonymousMounts: None"]);
+    kubectl_apply(&world, &imported).await;
+    world.ready("signed").await;
+    world.cli(&["adopt", "signed", "--yes"]).await.success();
+    until_plan_is_empty(&world, &imported).await;
+    assert_eq!(world.file_system("signed").await.policy, before);
+}

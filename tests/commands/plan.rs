@@ -193,3 +193,26 @@ async fn it_takes_files_as_people_keep_them() {
     let missing = plan_of(&["-f", "missing.yaml"]).await;
     assert_refused(missing, &["missing.yaml: No such file"]);
 }
+
+#[tokio::test]
+async fn it_shows_the_new_replica_that_a_changed_replication_makes() {
+    let world = World::standard().await;
+    world
+        .apply_spec(
+            "shared",
+            "fileSystem: {replication: {region: eu-central-1}}",
+        )
+        .await;
+    world.ready("shared").await;
+    let changed =
+        "fileSystem: {replication: {region: eu-central-1, availabilityZone: eu-central-1a}}";
+    let shown = plan(&world, &manifest("shared", changed), &[]).await.stdout;
+    assert_mentions(
+        &shown,
+        &[
+            "stop replicating",
+            "to eu-central-1 (waits for the old replication to end)",
+            "a new replica",
+        ],
+    );
+}

@@ -30,7 +30,12 @@ async fn it_removes_only_what_a_deleted_cluster_left_and_data_only_when_told() {
     let other = World::setup().beside(&world, "demo-2", true).start().await;
     let volume = "volumes: [{name: a, owner: {uid: 1, gid: 1}}]";
     world.apply_spec("shared", volume).await;
-    other.apply_spec("shared", volume).await;
+    other
+        .apply_spec(
+            "shared",
+            &format!("{volume}\nnetwork: {{allow: {{vpc: true}}}}"),
+        )
+        .await;
     world.cli(&["bootstrap", "--yes"]).await.success();
     let id = world.ready("shared").await.file_system_id.unwrap();
     let others_id = other.ready("shared").await.file_system_id.unwrap();
@@ -81,11 +86,75 @@ async fn it_removes_only_what_a_deleted_cluster_left_and_data_only_when_told() {
     assert_eq!(kept.access_points.len(), 1, "the claim's is the data's key");
 
     let report = teardown(&world, &["--delete-data", "--yes", "-ojson"]).await;
-    let deletion = json!([{"action": "DeleteFileSystem", "fileSystemId": id}]);
+    let deletion = json!([{"action": "DeleteFileSystem", "fileSystemId": id, "note": "of the EfsStorage shared, 6.0 KiB"}]);
     assert_eq!(report.json()["steps"], deletion);
     assert_eq!(tagged_for("demo", world.snapshot().await).file_systems, []);
     let again = teardown(&world, &["--delete-data"]).await.success();
     assert_mentions(&again, &["nothing to remove"]);
     assert_eq!(tagged_for("demo-2", world.snapshot().await), others);
     other.assert_class_works("shared").await;
+}
+
+#[tokio::test]
+async fn it_picks_what_a_deleted_object_kept_and_spares_what_a_volume_or_a_class_names() {
+    let world = World::standard().await;
+    for name in ["scratch", "shared"] {
+        world.apply_spec(name, "").await;
+    }
+    let status = world.ready("scratch").await;
+    let id = status.file_system_id.unwrap();
+    world.ready("shared").await;
+    let untouched = world.file_system("shared").await;
+    let flags = ["--storage", "scratch", "--delete-data", "--yes"];
+    let with_cluster = async |flags: &[&str]| world.cli(&[&["teardown"], flags].concat()).await;
+
+    assert_refused(
+        with_cluster(&["--delete-data", "--yes"]).await,
+        &["demo still exists", "--storage"],
+    );
+    assert_refused(
+        with_cluster(&["--storage", "scrach"]).await,
+        &["it has scratch and shared"],
+    );
+    assert_refused(
+        with_cluster(&flags).await,
+        &["the EfsStorage scratch still exists"],
+    );
+    world.delete_and_wait("scratch").await;
+    assert_refused(
+        teardown(&world, &flags).await,
+        &["demo still exists and cannot be asked"],
+    );
+    let by_address = json!({
+        "apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "user"},
+        "spec": {"accessModes": ["ReadWriteMany"], "capacity": {"storage": "1Gi"}, "nfs": {"server": status.mount_targets[0].ip_address, "path": "/"}},
+    });
+    let only_a_class = json!({
+        "apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "user"},
+        "provisioner": "efs.csi.aws.com", "parameters": {"fileSystemId": id},
+    });
+    for user in [by_address, only_a_class] {
+        let kind = text(&user["kind"]);
+        world.apply(&user).await.unwrap();
+        assert_refused(with_cluster(&flags).await, &[&format!("the {kind} user")]);
+        world.run_kubectl(&["delete", kind, "user"]).await.success();
+    }
+    assert!(writes_by_commands(&world).await.is_empty());
+
+    let shown = with_cluster(&flags).await.success();
+    assert_mentions(
+        &shown,
+        &[&format!(
+            "{id} and its data: of the EfsStorage scratch, 6.0 KiB"
+        )],
+    );
+    let left = tagged_for("demo", world.snapshot().await);
+    assert_eq!(
+        (
+            left.file_systems,
+            left.security_groups.len(),
+            left.roles.len()
+        ),
+        (vec![untouched], 1, 1)
+    );
 }

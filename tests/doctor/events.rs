@@ -113,7 +113,7 @@ async fn a_failing_claim_or_pod_on_our_storage_gets_one_event() {
         &world,
         "blocked",
         "NfsPortBlocked",
-        &["node-c", "Widen network.allow"],
+        &["node-c", "network.allow.nodes: true"],
     )
     .await;
     let sub_path =
@@ -130,7 +130,7 @@ async fn a_failing_claim_or_pod_on_our_storage_gets_one_event() {
         &world,
         "fixed",
         "PolicyBlocksMounts",
-        &["fileSystem.policy.statements"],
+        &["anonymousMounts: Any"],
     )
     .await;
     assert_explained(

@@ -139,7 +139,9 @@ async fn of_file_systems(site: &Site) -> Vec<Case> {
         "Client*",
         json!({"Bool": {"aws:SecureTransport": "false"}}),
     );
-    let by_access_point = json!({"StringLike": {"elasticfilesystem:AccessPointArn": "*0"}});
+    let by_access_point =
+        json!({"StringLike": {"elasticfilesystem:AccessPointArn": "*/fsap-none"}});
+    let by_address = json!({"IpAddress": {"aws:SourceIp": "10.0.0.0/8"}});
     let under = |case: Case, statements| {
         let put = json!({"FileSystemId": id, "Policy": policy(statements)});
         case.plant([Aws("efs:PutFileSystemPolicy", put)]).undo([Aws(
@@ -166,8 +168,12 @@ async fn of_file_systems(site: &Site) -> Vec<Case> {
             json!([statement("Allow", "Client*", json!({})), only_tls]),
         ),
         under(
-            unknown("conditions"),
+            fault("PolicyBlocksMounts", "the volume pvc-").stops_mounts(),
             json!([statement("Allow", "Client*", by_access_point)]),
+        ),
+        under(
+            unknown("cannot be judged"),
+            json!([statement("Allow", "Client*", by_address)]),
         ),
     ]
 }

@@ -20,6 +20,8 @@ async fn the_policy_is_the_same_with_and_without_credentials() {
         "--account-id=1234-5678-9012",
         "--oidc-issuer",
         &world.cluster().issuer,
+        "--vpc-id",
+        &world.cluster().vpc_id,
     ];
     assert_eq!(world.cli(&given).await.json(), looked_up);
 }
@@ -36,4 +38,17 @@ async fn missing_credentials_and_a_missing_region_are_named() {
         let failed = run(command, "").await;
         assert!(failed.stderr.contains(words), "{failed:?}");
     }
+}
+
+#[tokio::test]
+async fn a_passing_fault_gives_no_wider_policy() {
+    let world = World::setup().empty().start().await;
+    world
+        .aws()
+        .inject(Fault::throttle().on("eks:DescribeCluster"))
+        .await
+        .unwrap();
+    let failed = world.cli(&["iam-policy", "--driver-identity=none"]).await;
+    assert_eq!((failed.code, failed.stdout.as_str()), (Some(1), ""));
+    assert_mentions(&failed.stderr, &["try again", "--vpc-id"]);
 }

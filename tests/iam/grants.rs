@@ -93,7 +93,7 @@ fileSystem:
 deletionPolicy: Delete
 tags: {new: tag}
 volumes: [{name: homes, owner: {uid: 1000, gid: 1000}}]
-network: {allow: {vpc: false, clusterSecurityGroup: true}}
+network: {allow: {vpc: true}}
 fileSystem:
   kmsKeyId: alias/storage
   backup: false

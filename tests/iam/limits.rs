@@ -215,3 +215,45 @@ async fn it_cannot_raise_its_own_rights_or_the_drivers() {
         assert_denied(&world, &calls).await;
     }
 }
+
+#[tokio::test]
+async fn it_cannot_touch_a_network_interface_of_another_vpc() {
+    let world = World::setup().without_driver().start().await;
+    let elsewhere = NewCluster {
+        name: "other".into(),
+        ..NewCluster::default()
+    };
+    let elsewhere = world.aws().create_cluster(&elsewhere).await.unwrap();
+    let created = world
+        .by_hand(
+            "ec2:CreateNetworkInterface",
+            json!({"SubnetId": elsewhere.subnets[0].id}),
+        )
+        .await;
+    let id = &created["NetworkInterface"]["NetworkInterfaceId"];
+    let calls = [
+        (
+            "ec2:DeleteNetworkInterface",
+            json!({"NetworkInterfaceId": id}),
+        ),
+        (
+            "ec2:ModifyNetworkInterfaceAttribute",
+            json!({"NetworkInterfaceId": id, "Groups": [elsewhere.cluster_security_group_id]}),
+        ),
+    ];
+    assert_denied(&world, &calls).await;
+
+    let confinement = format!("vpc/{}", world.cluster().vpc_id);
+    for command in [&["iam-policy"][..], &["bootstrap", "--print"]] {
+        assert_eq!(
+            world
+                .cli(command)
+                .await
+                .success()
+                .matches(&confinement)
+                .count(),
+            2,
+            "{command:?}"
+        );
+    }
+}

@@ -5,7 +5,9 @@ use crate::support::*;
 #[tokio::test]
 async fn the_rules_follow_the_vpc_and_the_spec() {
     let world = World::standard().await;
-    world.apply_spec("shared", "").await;
+    world
+        .apply_spec("shared", "network: {allow: {vpc: true}}")
+        .await;
     world.ready("shared").await;
     world.bind_claim("data", "shared").await;
 

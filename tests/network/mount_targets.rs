@@ -165,6 +165,11 @@ async fn an_ipv6_cluster_gets_ipv6_mount_targets() {
         .unwrap();
     world.apply_spec("shared", "").await;
     world.ready("shared").await;
+    world.assert_class_works("shared").await;
+    world
+        .apply_spec("shared", "network: {allow: {vpc: true}}")
+        .await;
+    world.ready("shared").await;
     let targets = world.file_system("shared").await.mount_targets;
     assert!(targets.len() == 4 && targets.iter().all(|target| target.ipv6_address.is_some()));
     assert!(
@@ -183,7 +188,7 @@ async fn an_ipv6_cluster_gets_ipv6_mount_targets() {
     world.assert_class_works("shared").await;
 
     world
-        .apply_spec("shared", "network: {ipAddressType: IPv4}")
+        .apply_spec("shared", "network: {ipAddressType: IPv4, allow: {vpc: true}}")
         .await;
     world.warning("shared", "MountTargetDiffers").await;
     world.assert_quiet().await;

@@ -40,6 +40,19 @@ impl World {
         text(&created["GroupId"]).to_owned()
     }
 
+    pub async fn tag_by_hand(&self, ec2_id: &str, key: &str, value: &str) {
+        let request = json!({"Resources": [ec2_id], "Tags": [{"Key": key, "Value": value}]});
+        self.by_hand("ec2:CreateTags", request).await;
+    }
+
+    /// A group such as eksctl and Terraform's module make for nodes.
+    pub async fn node_group_by_hand(&self, name: &str) -> String {
+        let group = self.group_by_hand(name).await;
+        let key = format!("kubernetes.io/cluster/{}", self.cluster().name);
+        self.tag_by_hand(&group, &key, "owned").await;
+        group
+    }
+
     pub async fn admit_by_hand(&self, group: &str, port: u16, cidr: &str) {
         let rule = json!({"IpProtocol": "tcp", "FromPort": port, "ToPort": port, "IpRanges": [{"CidrIp": cidr}]});
         let request = json!({"GroupId": group, "IpPermissions": [rule]});

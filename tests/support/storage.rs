@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use efs_operator_sandbox::aws::{FileSystem, SecurityGroup, Snapshot, Tags};
 
 use super::{
-    Mount, PersistentVolume, PersistentVolumeClaim, Pod, ResourceExt, StorageClass, World, json,
-    merge_patch,
+    Mount, PersistentVolume, PersistentVolumeClaim, Pod, ResourceExt, StorageClass, World,
+    assert_mentions, json, merge_patch,
 };
 
 impl World {
@@ -96,6 +96,39 @@ impl World {
         }
     }
 
+    /// Asserts that another host of the VPC cannot connect, and that a node cannot mount the root.
+    pub async fn assert_closed(&self, name: &str) {
+        let id = self.file_system(name).await.file_system_id;
+        let node = self.nodes().await.unwrap().remove(0);
+        for (attempt, words) in [
+            (
+                self.mount_attempt_of_stranger(&id).await,
+                "no security group rule",
+            ),
+            (
+                self.mount_attempt(&id, &node).await,
+                "access denied by server",
+            ),
+        ] {
+            let refusal = self
+                .aws()
+                .can_mount(&attempt.unwrap())
+                .await
+                .unwrap()
+                .unwrap_err();
+            assert_mentions(&refusal, &[words]);
+        }
+    }
+
+    /// Waits until the object's group admits just these ranges and groups.
+    pub async fn until_admits(&self, name: &str, peers: &[&str]) {
+        let mut peers = peers.to_vec();
+        peers.sort_unstable();
+        let admits = async || self.security_group(name).await.admits() == peers;
+        self.until(&format!("{name} to admit just {peers:?}"), admits)
+            .await;
+    }
+
     /// Asserts that a new claim on the class binds and mounts, then removes it with its access point.
     pub async fn assert_class_works(&self, class: &str) {
         static CLAIMS: AtomicU32 = AtomicU32::new(0);
@@ -144,5 +177,23 @@ impl World {
     pub async fn delete_pod(&self, namespace: &str, name: &str) {
         let pods = self.namespaced::<Pod>(namespace);
         pods.delete(name, &Default::default()).await.unwrap();
+    }
+}
+
+impl World {
+    /// Follows a borrower's cure: the owner's spec is to list the group of the borrower's nodes.
+    pub async fn admit_borrower(&self, owner: &str, borrower: (&World, &str)) {
+        let (other, name) = borrower;
+        let group = &other.cluster().cluster_security_group_id;
+        let cure = [
+            &*format!("EfsStorage {owner} of the cluster {}", self.cluster().name),
+            &format!("securityGroupIds: [{group}]"),
+        ];
+        other
+            .assert_reports(name, "Stalled", "NodesNotAdmitted", &cure)
+            .await;
+        let patch = super::json!({"spec": {"network": {"allow": {"securityGroupIds": [group]}}}});
+        super::merge_patch(&self.efs_storages(), owner, patch).await;
+        self.ready(owner).await;
     }
 }

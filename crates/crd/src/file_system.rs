@@ -40,8 +40,8 @@ pub struct FileSystemSpec {
     /// Whether AWS Backup takes its automatic daily backups. Default: `true`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backup: Option<bool>,
-    /// The file system policy. Default: any client that the security group admits may mount, write
-    /// and act as root, over TLS only.
+    /// The file system policy. Default: a client that the security group admits may mount only
+    /// through an access point, and only over TLS.
     #[serde(deserialize_with = "or_default", skip_serializing_if = "is_unset")]
     pub policy: Policy,
     /// Keep a read-only replica. The operator never deletes a replica, and does not restart a
@@ -128,19 +128,41 @@ impl Lifecycle {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Policy {
-    /// Whether mounts without TLS are refused. With `false` and no statements, the file system has
-    /// no policy at all. Default: `true`.
+    /// What a client may mount without signing with IAM, as pods do: `AccessPoints`, `Any`
+    /// directory, the root included, or `None` but what `statements` allow. Default: `None` beside
+    /// an `Allow` among the statements, else `Any` with `requireTls: false`, else `AccessPoints`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub anonymous_mounts: Option<AnonymousMounts>,
+    /// Whether mounts without TLS are refused. With `false`, `anonymousMounts: Any` and no
+    /// statements, the file system has no policy at all. Default: `true`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub require_tls: Option<bool>,
     /// Policy statements in IAM's own spelling, each with `Effect`, `Principal` or `NotPrincipal`,
-    /// and `Action` or `NotAction`. An `Allow` among them replaces the default one, which admits
-    /// every client. AWS takes 20,000 characters in all. Default: none.
+    /// and `Action` or `NotAction`. An `Allow` among them replaces the operator's, unless
+    /// `anonymousMounts` is written. AWS takes 20,000 characters in all. Default: none.
     #[serde(deserialize_with = "set_fields", skip_serializing_if = "is_unset")]
     #[schemars(length(max = 32), transform = each(rules::file_system::statement))]
     pub statements: Vec<serde_json::Value>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum AnonymousMounts {
+    AccessPoints,
+    Any,
+    None,
+}
+
 impl Policy {
+    pub fn anonymous_mounts(&self) -> AnonymousMounts {
+        let has_allow = self.statements.iter().any(|it| it["Effect"] == "Allow");
+        self.anonymous_mounts
+            .unwrap_or(match (has_allow, self.require_tls()) {
+                (true, _) => AnonymousMounts::None,
+                (false, false) => AnonymousMounts::Any,
+                (false, true) => AnonymousMounts::AccessPoints,
+            })
+    }
+
     pub fn require_tls(&self) -> bool {
         self.require_tls.unwrap_or(true)
     }

@@ -19,7 +19,7 @@ pub struct NetworkSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ip_address_type: Option<IpAddressType>,
     /// Who may reach port 2049 through the operator's security group. The entries add up. Default:
-    /// the whole VPC.
+    /// only the cluster's nodes.
     #[serde(deserialize_with = "or_default", skip_serializing_if = "is_unset")]
     pub allow: Allow,
     /// Existing security groups for the mount targets, instead of one that the operator makes.
@@ -54,7 +54,12 @@ pub enum IpAddressType {
 #[serde(rename_all = "camelCase", default)]
 #[schemars(transform = rules::network::admits_somebody)]
 pub struct Allow {
-    /// Whether to admit every CIDR of the VPC, secondary and IPv6 ones too. Default: `true`.
+    /// Whether to admit the cluster's nodes, by their security groups. It adds nothing beside
+    /// `vpc: true`. Default: `true`, or `false` where `vpc: false` is written.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nodes: Option<bool>,
+    /// Whether to admit every CIDR of the VPC, secondary and IPv6 ones too. Writing `false` means
+    /// only what is listed here. Default: `false`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub vpc: Option<bool>,
     /// Whether to admit the EKS cluster security group, which managed nodes and Fargate pods
@@ -77,8 +82,12 @@ pub struct Allow {
 }
 
 impl Allow {
+    pub fn nodes(&self) -> bool {
+        self.nodes.unwrap_or(self.vpc != Some(false))
+    }
+
     pub fn vpc(&self) -> bool {
-        self.vpc.unwrap_or(true)
+        self.vpc.unwrap_or(false)
     }
 
     pub fn cluster_security_group(&self) -> bool {

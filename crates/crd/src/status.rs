@@ -36,6 +36,10 @@ pub struct EfsStorageStatus {
     /// so takes off when they are no longer wanted.
     #[serde(deserialize_with = "or_default", skip_serializing_if = "is_unset")]
     pub managed_security_group_ids: Vec<String>,
+    /// The nodes' own groups that the operator admitted. Each stays admitted while a network
+    /// interface has it.
+    #[serde(deserialize_with = "or_default", skip_serializing_if = "is_unset")]
+    pub node_security_group_ids: Vec<String>,
     /// The zones that have an available mount target, out of those that should, such as `3/3`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub zones: Option<String>,
@@ -74,6 +78,7 @@ impl Default for EfsStorageStatus {
             replica_file_system_id: None,
             managed_tag_keys: Vec::new(),
             managed_security_group_ids: Vec::new(),
+            node_security_group_ids: Vec::new(),
             zones: None,
             mount_targets: Vec::new(),
             storage_classes: Vec::new(),

@@ -13,8 +13,8 @@ pub struct VolumeSpec {
     #[schemars(transform = rules::kubernetes::dns_label)]
     pub name: String,
     /// The directory, of up to 4 levels, which is created at the first mount. EFS never changes
-    /// the owner of a directory that exists, so `/` needs `owner.uid: 0`. Immutable. Default:
-    /// `/<name>`.
+    /// the owner of a directory that exists, so `/` needs `owner.uid: 0`. Immutable, except that a
+    /// renamed volume with claims can be given its old path. Default: `/<name>`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(transform = rules::directories::path)]
     pub path: Option<String>,

@@ -100,6 +100,7 @@ impl<'a> Conditions<'a> {
                     condition
                 }
                 (None, Some(message)) => {
+                    self.failures.extend(self.doubt_about(part));
                     self.condition(type_, true, Reason::Ready.into(), &message)
                 }
                 (None, None) => self.condition(
@@ -133,6 +134,14 @@ impl<'a> Conditions<'a> {
         } else {
             Some(Failure::of(worst))
         }
+    }
+
+    /// A part that could not be read keeps a Ready object Ready, but never makes one so.
+    fn doubt_about(&self, part: &Part<'_>) -> Option<Failure> {
+        let was_ready = self.current(READY).is_some_and(|it| it.status == "True");
+        let is_unread = |it: &&Problem| part.cut_short || it.is_passing_fault();
+        let doubt = Problem::most_telling(&part.problems).filter(is_unread);
+        doubt.filter(|_| !was_ready).map(Failure::of)
     }
 
     pub fn write(mut self, status: &mut EfsStorageStatus) {

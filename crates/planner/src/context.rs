@@ -4,7 +4,7 @@ use efs_operator_crd::{EfsStorage, EfsStorageSpec, EfsStorageStatus};
 use jiff::Timestamp;
 
 use crate::observed::{Tags, Version, has_finalizer};
-use crate::{Input, Problem, Settings, World, cluster, names};
+use crate::{DriverReport, Input, Observed, Problem, Settings, World, cluster, names};
 
 pub struct Context<'a> {
     pub world: &'a World<'a>,
@@ -14,6 +14,7 @@ pub struct Context<'a> {
     pub spec: &'a EfsStorageSpec,
     /// The status as it stands before this plan.
     pub previous: &'a EfsStorageStatus,
+    pub driver: &'a DriverReport,
     pub now: Timestamp,
 }
 
@@ -28,12 +29,25 @@ impl<'a> Context<'a> {
             name: storage.metadata.name.as_deref().unwrap_or_default(),
             spec: &storage.spec,
             previous: storage.status.as_ref().unwrap_or(blank),
+            driver: input.driver,
             now: input.now,
         }
     }
 
     pub fn owns(&self, tags: &Tags) -> bool {
         names::belongs_to_storage(tags, &self.settings.cluster_name, self.name)
+    }
+
+    /// Whether an annotation such as `efs-operator.io/force-delete` is `"true"`.
+    pub fn is_annotated(&self, key: &str) -> bool {
+        let annotations = self.storage.metadata.annotations.as_ref();
+        annotations.is_some_and(|all| all.get(key).is_some_and(|value| value == "true"))
+    }
+
+    /// Whether another object is deleted, or being deleted, so that this one may take its place.
+    pub fn may_succeed(&self, other: &str) -> Observed<bool> {
+        let storages = self.world.storages()?;
+        Ok(other != self.name && storages.iter().all(|it| it.name != other || it.deleting))
     }
 
     pub fn version(&self) -> Version {

@@ -28,13 +28,12 @@ pub fn statements(text: &str) -> Option<Vec<Value>> {
 /// Whether `text` grants and denies just what `wanted` does. A statement that names no resource
 /// means `own_arn`.
 pub fn says(text: &str, wanted: &[Value], own_arn: Option<&str>) -> bool {
-    let meanings = |statements: &[Value]| {
-        statements
-            .iter()
-            .map(|statement| meaning(statement, own_arn))
-            .collect::<BTreeSet<_>>()
-    };
-    statements(text).is_some_and(|actual| actual == wanted || meanings(&actual) == meanings(wanted))
+    let set = |statements: &[Value]| BTreeSet::from_iter(meanings(statements, own_arn));
+    statements(text).is_some_and(|actual| actual == wanted || set(&actual) == set(wanted))
+}
+
+pub fn meanings(statements: &[Value], own_arn: Option<&str>) -> Vec<Meaning> {
+    statements.iter().map(|it| meaning(it, own_arn)).collect()
 }
 
 pub fn meaning(statement: &Value, own_arn: Option<&str>) -> Meaning {

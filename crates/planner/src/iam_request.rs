@@ -1,64 +1,59 @@
 //! Whether a resource's policy allows a request, as far as that can be told from the policy.
 
-use serde_json::Value;
-
-use crate::iam_document::{self, Meaning, matches, values};
+use crate::iam_document::{Meaning, matches, values};
 use crate::observed::Tags;
 
 /// Keys and the action are in lower case, as in a [`Meaning`].
-pub struct Request {
-    /// Its kind, such as `federated`, and its name. `None` is anonymous.
-    pub principal: Option<(&'static str, String)>,
+pub struct Request<'a> {
+    pub caller: Caller,
     pub action: String,
+    /// `None` where every statement is taken to be about it.
+    pub resource: Option<&'a str>,
     pub context: Tags,
     /// Whether a key that `context` leaves out is surely not in the request.
     pub lacks: fn(&str) -> bool,
 }
 
-impl Request {
-    /// An NFS client without the mount option `iam`. `action` is such as `ClientMount`.
-    pub fn anonymous(action: &str, with_tls: bool) -> Self {
-        let context = [
-            ("aws:securetransport", with_tls),
-            ("elasticfilesystem:accessedviamounttarget", true),
-        ];
-        Self {
-            principal: None,
-            action: format!("elasticfilesystem:{}", action.to_lowercase()),
-            context: (context.map(|(key, value)| (key.to_owned(), value.to_string()))).into(),
-            lacks: |_| false,
-        }
-    }
+pub enum Caller {
+    Anonymous,
+    /// It signs with IAM, as nobody knows whom.
+    Unknown,
+    /// Its kind, such as `federated`, and its name.
+    Named(&'static str, String),
+}
 
+impl Request<'_> {
     /// `None` if that depends on something unknown.
-    pub fn is_allowed_by(&self, statements: &[Value]) -> Option<bool> {
+    pub fn is_allowed_by(&self, statements: &[Meaning]) -> Option<bool> {
+        let is_granted = match self.meets_any("Allow", statements) {
+            // Its own policies may allow it.
+            Some(false) if matches!(self.caller, Caller::Unknown) => None,
+            other => other,
+        };
         let is_denied = self.meets_any("Deny", statements);
-        all([
-            self.meets_any("Allow", statements),
-            is_denied.map(|yes| !yes),
-        ])
+        all([is_granted, is_denied.map(|yes| !yes)])
     }
 
     /// Whether a statement with this effect applies.
-    pub fn meets_any(&self, effect: &str, statements: &[Value]) -> Option<bool> {
-        let meanings = statements.iter().map(|it| iam_document::meaning(it, None));
-        let with_effect = meanings.filter(|it| values(it, &["effect"]).eq([effect]));
-        all(with_effect.map(|it| self.meets(&it).map(|yes| !yes))).map(|none| !none)
+    pub fn meets_any(&self, effect: &str, statements: &[Meaning]) -> Option<bool> {
+        let with_effect = (statements.iter()).filter(|it| values(it, &["effect"]).eq([effect]));
+        all(with_effect.map(|it| self.meets(it).map(|yes| !yes))).map(|none| !none)
     }
 
     fn meets(&self, statement: &Meaning) -> Option<bool> {
         let has = |element: &str| {
             statement
                 .keys()
-                .flat_map(|path| path.first())
-                .any(|it| it == element)
+                .any(|path| path.first().is_some_and(|it| it == element))
         };
-        let names = |kind, name| values(statement, &["principal", kind]).any(|it| it == name);
-        let names_caller = (!has("notprincipal")).then(|| {
-            names("aws", "*") || (self.principal.iter()).any(|(kind, name)| names(kind, name))
-        });
-        let lists = |element| values(statement, &[element]).any(|it| matches(it, &self.action));
-        let names_action = lists("action") || (has("notaction") && !lists("notaction"));
+        let covers = |element: &str, text: &str| {
+            let lists = |element: &str| values(statement, &[element]).any(|it| matches(it, text));
+            let negated = format!("not{element}");
+            lists(element) || (has(&negated) && !lists(&negated))
+        };
+        let covers_resource = self
+            .resource
+            .is_none_or(|arn| covers("resource", arn) || !(has("resource") || has("notresource")));
         let conditions = statement
             .iter()
             .filter_map(|(path, listed)| match &path[..] {
@@ -67,7 +62,20 @@ impl Request {
                 }
                 _ => None,
             });
-        all(conditions.chain([names_caller, Some(names_action)]))
+        all(conditions.chain([
+            self.is_named_by(statement).filter(|_| !has("notprincipal")),
+            Some(covers("action", &self.action) && covers_resource),
+        ]))
+    }
+
+    fn is_named_by(&self, statement: &Meaning) -> Option<bool> {
+        let named = |kind| values(statement, &["principal", kind]);
+        match &self.caller {
+            _ if named("aws").any(|it| it == "*") => Some(true),
+            Caller::Anonymous => Some(false),
+            Caller::Unknown => named("aws").next().is_none().then_some(false),
+            Caller::Named(kind, name) => Some(named(kind).any(|it| it == name)),
+        }
     }
 
     fn satisfies<'a>(
@@ -109,56 +117,5 @@ pub fn all(answers: impl IntoIterator<Item = Option<bool>>) -> Option<bool> {
     match answers.contains(&Some(false)) {
         true => Some(false),
         false => (!answers.contains(&None)).then_some(true),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn a_condition_that_cannot_be_judged_matters_only_where_it_decides() {
-        let statement = |effect, condition| json!({"Effect": effect, "Principal": "*", "Action": "elasticfilesystem:Client*", "Condition": condition});
-        let plain = json!({"Bool": {"aws:SecureTransport": false}});
-        let unknown = json!({"IpAddress": {"aws:SourceIp": "10.0.0.0/8"}});
-        let (allow, deny) = (statement("Allow", json!({})), statement("Deny", json!({})));
-        for (statements, with_tls, without) in [
-            (vec![], Some(false), Some(false)),
-            (
-                vec![statement("Deny", plain.clone())],
-                Some(false),
-                Some(false),
-            ),
-            (
-                vec![allow.clone(), statement("Deny", plain)],
-                Some(true),
-                Some(false),
-            ),
-            (vec![statement("Allow", unknown.clone())], None, None),
-            (
-                vec![allow.clone(), statement("Deny", unknown.clone())],
-                None,
-                None,
-            ),
-            (
-                vec![allow, statement("Allow", unknown.clone())],
-                Some(true),
-                Some(true),
-            ),
-            (
-                vec![deny, statement("Allow", unknown)],
-                Some(false),
-                Some(false),
-            ),
-        ] {
-            let judge = |tls| Request::anonymous("ClientMount", tls).is_allowed_by(&statements);
-            assert_eq!(
-                (judge(true), judge(false)),
-                (with_tls, without),
-                "{statements:?}"
-            );
-        }
     }
 }

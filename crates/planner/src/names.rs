@@ -18,6 +18,10 @@ pub const REPLICATION_TAG: &str = "efs-operator.io/replication";
 pub const FINALIZER: &str = "efs-operator.io/cleanup";
 pub const FIELD_MANAGER: &str = "efs-operator";
 pub const FORCE_DELETE_ANNOTATION: &str = "efs-operator.io/force-delete";
+/// Lets a step go ahead that would cut a mount.
+pub const FORCE_CHANGE_ANNOTATION: &str = "efs-operator.io/force-change";
+/// On a PersistentVolume that passed to a renamed object: the object that it is named after.
+pub const NAMED_AFTER_ANNOTATION: &str = "efs-operator.io/named-after";
 /// A new value on an object has AWS read for it at once.
 pub const REFRESH_ANNOTATION: &str = "efs-operator.io/refresh";
 
@@ -43,6 +47,8 @@ pub const RESTARTS_ANNOTATION: &str = "efs-operator.io/restarts";
 pub const CSI_DRIVER: &str = "efs.csi.aws.com";
 /// The driver puts it on each access point that it makes.
 pub const DRIVER_TAG: &str = "efs.csi.aws.com/cluster";
+/// Karpenter puts new nodes in the groups that have this tag, with the cluster's name as its value.
+pub const KARPENTER_TAG: &str = "karpenter.sh/discovery";
 /// The same in every partition, China included.
 pub const STS_AUDIENCE: &str = "sts.amazonaws.com";
 pub const NFS_PORT: i32 = 2049;
@@ -85,6 +91,14 @@ pub fn driver_policy_arn(partition: &str) -> String {
     format!("arn:{partition}:iam::aws:policy/service-role/AmazonEFSCSIDriverPolicy")
 }
 
+/// `id` may be a pattern.
+pub fn access_point_arn(file_system_arn: &str, id: &str) -> String {
+    let start = file_system_arn
+        .rsplit_once(':')
+        .map_or("", |(start, _)| start);
+    format!("{start}:access-point/{id}")
+}
+
 /// The name by which clients mount a file system, from its ARN.
 pub fn dns_name(file_system_arn: &str) -> Option<String> {
     let arn = Arn::parse(file_system_arn)?;
@@ -101,12 +115,29 @@ pub fn dns_name(file_system_arn: &str) -> Option<String> {
     Some(format!("{id}.efs.{}.{domain}", arn.region))
 }
 
+/// The key by which EKS, eksctl and Terraform's module mark the groups of a cluster's nodes.
+pub fn kubernetes_cluster_tag(cluster: &str) -> String {
+    format!("kubernetes.io/cluster/{cluster}")
+}
+
+/// Whether a security group's tags say that it is for this cluster's nodes.
+pub fn is_for_nodes(tags: &Tags, cluster: &str) -> bool {
+    tags.contains_key(&kubernetes_cluster_tag(cluster))
+        || tags.get(KARPENTER_TAG).is_some_and(|it| it == cluster)
+}
+
+/// The object of this cluster that a resource is tagged for.
+pub fn storage_of<'a>(tags: &'a Tags, cluster: &str) -> Option<&'a str> {
+    let storage = tags.get(STORAGE_TAG)?;
+    belongs_to_cluster(tags, cluster).then_some(storage)
+}
+
 pub fn belongs_to_cluster(tags: &Tags, cluster: &str) -> bool {
     tags.get(CLUSTER_TAG).is_some_and(|value| value == cluster)
 }
 
 pub fn belongs_to_storage(tags: &Tags, cluster: &str, storage: &str) -> bool {
-    belongs_to_cluster(tags, cluster) && tags.get(STORAGE_TAG).is_some_and(|value| value == storage)
+    storage_of(tags, cluster) == Some(storage)
 }
 
 /// As much of the parts as fits, then a digest that keeps `a-b`+`c` apart from `a`+`b-c`.

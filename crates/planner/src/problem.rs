@@ -61,6 +61,14 @@ impl Problem {
         Self { flips, ..self }
     }
 
+    pub(crate) fn is_passing_fault(&self) -> bool {
+        use Reason::{AwsUnavailable, KubernetesUnavailable, Throttled};
+        matches!(
+            self.reason,
+            Throttled | AwsUnavailable | KubernetesUnavailable
+        )
+    }
+
     /// A passing fault that keeps something vital from being made again.
     pub(crate) fn leaving_missing(&self, what: &str) -> Self {
         let message = format!("{what} is missing. {}", self.message);
@@ -109,7 +117,7 @@ impl Problem {
             (Step::Aws(AwsStep::PutPolicy { .. }), "InvalidPolicyException") => Self::stalled(
                 Reason::PolicyRefused,
                 format!(
-                    "{failed} ({fault}). The old policy stays. Correct fileSystem.policy.statements."
+                    "{failed} ({fault}). The old policy stays, and a new file system stays out of reach. Correct fileSystem.policy.statements."
                 ),
             ),
             _ if fault.kind == FaultKind::Outdated => {

@@ -25,6 +25,8 @@ pub enum Reason {
     ObserveOnly,
     /// The stored spec cannot be used. Correct the field that the message names, or delete the object.
     InvalidSpec,
+    /// A step is held, as it would cut a mount that is in use or move a claim off its files. Follow the cure in the message, or annotate `efs-operator.io/force-change: "true"`.
+    WouldCutMounts,
 
     /// AWS or the API server asked for fewer requests. The operator backs off and tries again.
     Throttled,
@@ -49,13 +51,13 @@ pub enum Reason {
     FileSystemNotFound,
     /// The file system has vanished, and no empty one is made in its place. Restore a backup and set `fileSystem.id` to it.
     FileSystemLost,
-    /// It is unclear which of two file systems the object means. Set `fileSystem.id`, or take the operator's tags off the other.
+    /// It is unclear which file system the object means: two carry its tags, or its class or claim is in use on that of another object, as after a rename. Set `fileSystem.id` to the right one.
     FileSystemAmbiguous,
     /// The spec and the file system disagree on something that AWS cannot change. Write the value that the message gives.
     FrozenFieldDiffers,
     /// AWS reports the file system in state `error`. Restore a backup to a new file system, and set `fileSystem.id` to it.
     FileSystemFailed,
-    /// The file system is the destination of a replication. End that replication, or only read from it.
+    /// The file system is the destination of a replication. Only read from it; or, to fail over, end that replication, after which it gets no further changes.
     FileSystemReadOnly,
     /// AWS allows one change of throughput mode, or one decrease, in 24 hours. Wait, or undo the edit.
     ThroughputCoolingDown,
@@ -63,7 +65,7 @@ pub enum Reason {
     PolicyPrincipalUnknown,
     /// AWS refused the policy and the old one stays. Correct `fileSystem.policy.statements`.
     PolicyRefused,
-    /// The policy lets no anonymous client mount. Allow `elasticfilesystem:ClientMount` for `"*"`, on the condition `elasticfilesystem:AccessedViaMountTarget`. A class can instead have the mount option `iam`, which mounts as the node's role.
+    /// The policy refuses the mounts of a class or a volume. Write `fileSystem.policy.anonymousMounts: AccessPoints`, and narrow any Deny that refuses them. A class can instead have the mount option `iam`, which mounts as the node's role.
     PolicyBlocksMounts,
     /// Someone else replicates the file system to another region. End that replication, or name its region.
     ReplicationConflict,
@@ -82,7 +84,7 @@ pub enum Reason {
     SecurityGroupNotFound,
     /// A group with the operator's name lacks its tags. Put the tags back, or delete the group.
     SecurityGroupConflict,
-    /// A mount target would have more than five security groups. Take some off it.
+    /// A mount target would have more than five security groups. Take off one that no client needs.
     TooManySecurityGroups,
     /// No node may reach port 2049. Widen `network.allow`, or the rules of the groups in use.
     NodesNotAdmitted,
@@ -100,9 +102,11 @@ pub enum Reason {
 
     /// Another StorageClass has that name and means something else. Delete it (its volumes are unaffected), match it, or choose another name.
     StorageClassConflict,
+    /// The driver deletes the directories of deleted claims, and the class would give a claim the file system's root. Write `reclaimPolicy: Retain`, or a `basePath` other than `/`.
+    RootWouldBeDeleted,
     /// Every GID of a class's range is taken, so no new claim can bind. Widen `gidRange`.
     GidRangeFull,
-    /// Another claim or PersistentVolume has that name. Delete it, or choose another name.
+    /// Another claim or PersistentVolume has that name. Choose another; or set that volume's reclaim policy to `Retain`, which keeps its files, and then delete it and its claim.
     ClaimConflict,
     /// A claim must be removed or replaced, and the listed pods use it. Stop them.
     VolumeInUse,
@@ -124,6 +128,18 @@ pub enum WarningReason {
     ZoneSkipped,
     /// The listed nodes may not reach port 2049. Widen `network.allow`, or keep the pods off them.
     NodesNotAdmitted,
+    /// The listed nodes have no security group that is tagged for the cluster, so their whole subnet is admitted. Tag a group that only nodes have `kubernetes.io/cluster/NAME`, or list it in `network.allow.securityGroupIds`.
+    SubnetAdmitted,
+    /// `network.allow.cidrs` holds `0.0.0.0/0` or `::/0`, so whatever has a route to the VPC can connect. List the clients' ranges or groups instead.
+    OpenToEveryone,
+    /// The listed Bound volumes of the object's classes cannot be mounted, for the reason given. Follow the cure in the message.
+    VolumesUnmountable,
+    /// `efs-operator.io/force-change` is set, so no step is held for cutting a mount. Remove the annotation once the change is made.
+    ForceChangeSet,
+    /// The driver mounts the root to delete a claim's files, and its role is unknown, so the policy refuses it. Add the statement in the message, and `anonymousMounts: AccessPoints`.
+    DriverRoleUnknown,
+    /// Claims in different namespaces can get the same directory. Unless that is meant, give `subPathPattern` a level `${.PVC.namespace}`.
+    ClaimsShareData,
     /// The file system's name does not resolve in the VPC. Turn on the attribute that the message names.
     VpcDnsDisabled,
     /// A mount target is not as the spec now says. Moving it would hang its pods, so it stays. Stop them, delete it, and the operator makes any that is due.
@@ -152,7 +168,7 @@ pub enum WarningReason {
     NamespaceMissing,
     /// Someone deleted a PersistentVolume that pods still use. It is replaced when they stop.
     VolumeTerminating,
-    /// The access point of a removed volume is kept, as another PersistentVolume names it. Delete that one.
+    /// The access point of a removed volume is kept, as another PersistentVolume names it. It goes when that one does.
     AccessPointInUse,
     /// AWS cannot be read, so the conditions show what was last seen. Check the operator's route to that service.
     AwsUnavailable,

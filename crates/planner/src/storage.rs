@@ -9,7 +9,7 @@ use crate::context::Context;
 use crate::part::{Part, assemble};
 use crate::{
     AwsStep, Input, KubeStep, Plan, Problem, Reason, Source, Step, StorageOutcome, Urgency, World,
-    classes, deletion, driver, file_system, network, tags, volumes, warnings,
+    classes, deletion, driver, file_system, hold, network, tags, volumes, warnings,
 };
 
 /// Plans one object, whether it is being made, kept or deleted.
@@ -79,13 +79,20 @@ fn converge<'a>(
         mut volumes,
     ] = std::array::from_fn(|_| Part::new(input.attempts));
 
-    driver::plan_part(cx, &mut driver, input.driver, status);
+    driver::plan_part(cx, &mut driver, status);
+    hold::warn_if_forced(cx, &mut file_system);
+    let mut is_found = false;
     match file_system.section(|part| file_system::plan(cx, part, status)) {
         Some(target) => {
-            let complete =
-                network.section(|part| network::plan(cx, part, &target, status)) == Some(true);
-            let gate = network::gate(cx, &target, complete, status);
+            is_found = target.predates(cx) && cx.previous.file_system_id != status.file_system_id;
+            let is_held = (target.policy.as_ref()).is_none_or(|it| it.is_held)
+                || volumes::is_held(cx, &target);
+            let mount_targets = network
+                .section(|part| network::plan(cx, part, &target, is_held, status))
+                .flatten();
+            let gate = network::gate(cx, &target, mount_targets.is_some(), status);
             classes.section(|part| classes::plan(cx, part, &target, gate, status));
+            classes.section(|part| classes::unmountable::warn(cx, part, &target, mount_targets));
             volumes.section(|part| volumes::plan(cx, part, &target, gate, status));
             outcome.size_bytes = target.exists.then_some(target.file_system.size_bytes);
             outcome.access_points = target.access_points(cx).ok().map(|all| all.len());
@@ -110,7 +117,9 @@ fn converge<'a>(
         );
     }
     // Until then nothing is due but the finalizer, whose patch a new status would put out of date.
-    outcome.write_status_first = cx.has_finalizer() && records_more(status, cx.previous);
+    // A deletion touches a file system that was found only if the status shows that it was used.
+    outcome.write_status_first =
+        cx.has_finalizer() && (is_found || records_more(status, cx.previous));
 
     conditions.add_parts(&parts, status);
     parts

@@ -26,6 +26,13 @@ pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     list_all(items)
 }
 
+/// "1.5 GiB".
+pub fn size(bytes: u64) -> String {
+    let power = bytes.checked_ilog(1024).unwrap_or(0).clamp(1, 5);
+    let unit = ["KiB", "MiB", "GiB", "TiB", "PiB"][power as usize - 1];
+    format!("{:.1} {unit}", bytes as f64 / 1024_f64.powf(power.into()))
+}
+
 /// One word to a POSIX shell, whatever it holds.
 pub fn quoted(word: &str) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_=./:@+".contains(c);
@@ -33,6 +40,18 @@ pub fn quoted(word: &str) -> String {
         true => word.to_owned(),
         false => format!("'{}'", word.replace('\'', r"'\''")),
     }
+}
+
+/// An access point's id lets whoever is admitted mount it, and Events have more readers than a status.
+pub fn without_access_point_ids(text: &str) -> String {
+    let mut pieces = text.split("fsap-");
+    let start = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(start, |text, piece| {
+        match piece.trim_start_matches(|c: char| c.is_ascii_hexdigit()) {
+            rest if rest.len() == piece.len() => format!("{text}fsap-{rest}"),
+            rest => format!("{text}fsap-…{rest}"),
+        }
+    })
 }
 
 /// Messages run together, up to a length that a status can hold and a person will read.
@@ -44,4 +63,23 @@ pub(crate) fn sentences<'a>(messages: impl IntoIterator<Item = &'a str>) -> Stri
         text.push('…');
     }
     text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_digits_of_an_access_point_are_hidden() {
+        for (text, shown) in [
+            ("tag fsap-0123abcd with a=b", "tag fsap-… with a=b"),
+            (
+                "fs-01::fsap-0a, arn:access-point/fsap-0b.",
+                "fs-01::fsap-…, arn:access-point/fsap-….",
+            ),
+            ("write fs-ID::fsap-ID", "write fs-ID::fsap-ID"),
+        ] {
+            assert_eq!(without_access_point_ids(text), shown);
+        }
+    }
 }

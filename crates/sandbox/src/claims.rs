@@ -8,6 +8,7 @@ use k8s_openapi::api::core::v1::{
 use k8s_openapi::api::storage::v1::CSIDriver;
 use kube::ResourceExt;
 use kube::api::ListParams;
+use serde::Deserialize;
 use serde_json::json;
 
 use crate::aws::{MountAttempt, Verdict};
@@ -161,6 +162,32 @@ impl Sandbox {
                 .clone(),
             address: address.address.clone(),
             security_group_ids: self.security_groups_of(node).await?,
+            tls: true,
+            role: None,
+            write: true,
+        })
+    }
+
+    /// Makes a host in the VPC that is no node, with the VPC's default security group, and gives
+    /// the like attempt from there.
+    pub async fn mount_attempt_of_stranger(&self, file_system_id: &str) -> Result<MountAttempt> {
+        let subnet = self
+            .cluster()
+            .subnets
+            .first()
+            .context("the cluster has no subnet")?;
+        let request = json!({"SubnetId": subnet.id});
+        let reply = self
+            .aws()
+            .call("ec2", "CreateNetworkInterface", request)
+            .await?;
+        let interface = &reply["NetworkInterface"];
+        Ok(MountAttempt {
+            file_system_id: file_system_id.to_owned(),
+            access_point_id: None,
+            zone: subnet.zone.clone(),
+            address: String::deserialize(&interface["PrivateIpAddress"])?,
+            security_group_ids: vec![String::deserialize(&interface["Groups"][0]["GroupId"])?],
             tls: true,
             role: None,
             write: true,

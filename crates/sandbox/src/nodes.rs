@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::Sandbox;
 use crate::aws::{REGION, Subnet};
@@ -20,6 +20,8 @@ const INTERFACE_ANNOTATION: &str = "sandbox/network-interface";
 pub enum Compute {
     Ec2,
     Fargate,
+    /// EKS manages its interface, which listings then hide.
+    AutoMode,
 }
 
 pub(crate) fn is_fargate(node: &Node) -> bool {
@@ -40,8 +42,19 @@ impl Sandbox {
 
     /// A ready node whose interface carries the cluster's security group.
     pub async fn add_node(&self, name: &str, subnet: &Subnet, compute: Compute) -> Result<Node> {
-        let mut request =
-            json!({"SubnetId": subnet.id, "Groups": [self.cluster().cluster_security_group_id]});
+        let groups = [self.cluster().cluster_security_group_id.as_str()];
+        self.add_node_in(name, subnet, compute, &groups).await
+    }
+
+    /// A ready node whose interface carries just these security groups.
+    pub async fn add_node_in(
+        &self,
+        name: &str,
+        subnet: &Subnet,
+        compute: Compute,
+        groups: &[&str],
+    ) -> Result<Node> {
+        let mut request = json!({"SubnetId": subnet.id, "Groups": groups});
         let mut ipv6_address = None;
         if self.is_ipv6() {
             let range: Ipv6Net = subnet
@@ -71,6 +84,14 @@ impl Sandbox {
         let unique = format!("0{:016x}", fastrand::u64(..));
         let instance = match compute {
             Compute::Ec2 => format!("i-{unique}"),
+            Compute::AutoMode => {
+                labels[COMPUTE_TYPE_LABEL] = "auto".into();
+                let hidden = json!({"network_interface_id": interface["NetworkInterfaceId"]});
+                self.aws()
+                    .control::<Value>("hide-interface", hidden)
+                    .await?;
+                format!("i-{unique}")
+            }
             Compute::Fargate => {
                 labels[COMPUTE_TYPE_LABEL] = "fargate".into();
                 format!("{unique}/fargate-ip-{}", address.replace(['.', ':'], "-"))

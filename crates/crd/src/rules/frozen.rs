@@ -47,7 +47,12 @@ pub(crate) fn file_system(schema: &mut Schema) {
 }
 
 pub(crate) fn volume(schema: &mut Schema) {
-    let path = unchanged(|root| directories::names(&value_or(root, "path", "self.name")));
+    // After a rename, writing the old path keeps the claims on their files. The operator holds any
+    // path that would move them.
+    let path = format!(
+        "{} || !has(oldSelf.path) && has(oldSelf.claims) && size(oldSelf.claims) > 0",
+        unchanged(|root| directories::names(&value_or(root, "path", "self.name")))
+    );
     let default_mode = format!("'{DEFAULT_DIRECTORY_PERMS}'");
     let mode = unchanged(|root| format!("int{}", value_or(root, "directoryPerms", &default_mode)));
     let owner = format!(

@@ -14,7 +14,8 @@ pub(crate) fn cidr(schema: &mut Schema) {
 }
 
 pub(crate) fn one_source_of_groups(schema: &mut Schema) {
-    let switches = ["allow.vpc", "allow.clusterSecurityGroup"].map(|path| is_set("self", path));
+    let switches =
+        ["allow.nodes", "allow.vpc", "allow.clusterSecurityGroup"].map(|path| is_set("self", path));
     let lists = ALLOW_LISTS.map(|list| has_entries(&format!("allow.{list}")));
     require(
         schema,
@@ -33,12 +34,13 @@ pub(crate) fn admits_somebody(schema: &mut Schema) {
     require(
         schema,
         &format!(
-            "{} || {} || {}",
-            value_or("self", "vpc", "true"),
+            "{} || {} || {} || {}",
+            value_or("self", "nodes", "!has(self.vpc)"),
+            value_or("self", "vpc", "false"),
             value_or("self", "clusterSecurityGroup", "false"),
             ALLOW_LISTS.map(has_entries).join(" || "),
         ),
-        "this admits nobody: beside vpc: false, write clusterSecurityGroup: true, cidrs, \
+        "this admits nobody: write nodes: true, vpc: true, clusterSecurityGroup: true, cidrs, \
          securityGroupIds or prefixListIds",
     );
 }

@@ -76,7 +76,15 @@
 - spec: {network: {allow: {vpc: false, clusterSecurityGroup: true}}}
 - spec: {network: {allow: {vpc: false, prefixListIds: [pl-01234567]}}}
 - spec: {network: {allow: {vpc: false, securityGroupIds: [sg-01234567]}}}
+- spec: {network: {allow: {vpc: false, nodes: true}}}
+- spec: {network: {allow: {vpc: true, nodes: false}}}
+- spec: {network: {allow: {nodes: false, cidrs: [10.0.0.0/8]}}}
+- {spec: {network: {allow: {nodes: false}}}, refused: "this admits nobody: write nodes: true"}
 - {spec: {network: {allow: {vpc: false}}}, refused: this admits nobody}
+- {spec: {network: {securityGroupIds: [sg-01234567], allow: {nodes: true}}}, refused: remove allow or securityGroupIds}
+- spec: {fileSystem: {policy: {anonymousMounts: None, requireTls: false}}}
+- spec: {fileSystem: {policy: {anonymousMounts: null}}}
+- {spec: {fileSystem: {policy: {anonymousMounts: any}}}, refused: write AccessPoints or Any or None}
 - {spec: {network: {allow: {vpc: false, clusterSecurityGroup: false, cidrs: [], prefixListIds: null}}}, refused: this admits nobody}
 - {spec: {network: {allow: {cidrs: [10.0.0.5]}}}, refused: ends in /32}
 - {spec: {network: {allow: {cidrs: [10.0.0.0/33]}}}, refused: write a range}

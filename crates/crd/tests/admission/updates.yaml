@@ -38,6 +38,8 @@
 - {old: {volume: {}}, volume: {path: data/, directoryPerms: "0700", owner: {uid: 1000, gid: 1000, secondaryGids: []}, claims: [{namespace: a, name: a}]}}
 - {old: {volume: {path: /a/b}}, volume: {name: other, path: /c, owner: {uid: 1, gid: 1}}}
 - {old: {volume: {}}, volume: {path: /other}, refused: "a volume's path cannot change"}
+- {old: {volume: {claims: [{namespace: a, name: a}]}}, volume: {path: /old-name, claims: [{namespace: a, name: a}]}}
+- {old: {volume: {path: /a, claims: [{namespace: a, name: a}]}}, volume: {path: /b}, refused: "a volume's path cannot change"}
 - {old: {volume: {path: /a/b}}, volume: {}, refused: "a volume's path cannot change"}
 - {old: {volume: {}}, volume: {directoryPerms: "750"}, refused: "a volume's directoryPerms cannot change"}
 - {old: {volume: {}}, volume: {owner: {uid: 1, gid: 1000}}, refused: "a volume's owner cannot change"}

@@ -8,6 +8,7 @@ use efs_operator_planner::{Fault, Observed};
 use super::file_systems::{NO_FILE_SYSTEM, state};
 use super::{Aws, tags};
 
+const NO_ACCESS_POINT: &str = "AccessPointNotFound";
 const PAGE: i32 = 1000;
 
 impl Aws {
@@ -31,6 +32,16 @@ impl Aws {
         access_points.sort_by(|a, b| a.id.cmp(&b.id));
         access_points.dedup_by(|a, b| a.id == b.id);
         Ok(access_points)
+    }
+
+    pub(super) async fn access_point(&self, id: &str) -> Observed<Option<AccessPoint>> {
+        let reply = self
+            .efs
+            .find("DescribeAccessPoints", &[NO_ACCESS_POINT], |efs| {
+                efs.describe_access_points().access_point_id(id).send()
+            });
+        let found = reply.await?.and_then(|reply| reply.access_points?.pop());
+        Ok(found.map(access_point))
     }
 
     pub(super) async fn create_access_point(
@@ -71,7 +82,7 @@ impl Aws {
     pub(super) async fn delete_access_point(&self, id: &str) -> Result<(), Fault> {
         let reply = self
             .efs
-            .remove("DeleteAccessPoint", &["AccessPointNotFound"], |efs| {
+            .remove("DeleteAccessPoint", &[NO_ACCESS_POINT], |efs| {
                 efs.delete_access_point().access_point_id(id).send()
             });
         reply.await
@@ -87,16 +98,19 @@ fn access_point(mut described: sdk::AccessPointDescription) -> AccessPoint {
         client_token: described.client_token.take().unwrap_or_default(),
         tags,
     });
+    let (user, root) = (described.posix_user(), described.root_directory());
     AccessPoint {
+        uid: user.and_then(|user| user.uid.try_into().ok()),
+        gid: user.and_then(|user| user.gid.try_into().ok()),
+        is_at_root: root
+            .and_then(|root| root.path())
+            .is_none_or(|path| path.trim_matches('/').is_empty()),
         id: described.access_point_id.unwrap_or_default(),
         state: described
             .life_cycle_state
             .as_ref()
             .map(state)
             .unwrap_or_default(),
-        gid: described
-            .posix_user
-            .and_then(|user| user.gid.try_into().ok()),
         details: details.map(Box::new),
     }
 }

@@ -22,7 +22,8 @@ impl Aws {
             Vpc: vpc(id);
             VpcDns: vpc_dns(vpc_id);
             Subnets: subnets(vpc_id);
-            GroupsByAddress: groups_by_address(vpc_id);
+            GroupsByAddress: groups_by_address(vpc_id, addresses);
+            KarpenterGroups: karpenter_groups(vpc_id, cluster);
             SecurityGroup: security_group(id);
             SecurityGroupNamed: security_group_named(vpc_id, name);
             GroupInterfaces: group_interfaces(group_id);
@@ -35,6 +36,7 @@ impl Aws {
             Backup: backup(file_system_id);
             Replication: replication(file_system_id);
             AccessPoints: access_points(file_system_id);
+            AccessPoint: access_point(id);
             OidcProvider: oidc_provider(arn);
             Role: role(name);
             AttachedPolicies: attached_policies(role);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use aws_sdk_ec2::types as sdk;
 use efs_operator_planner::observed::{Peer, Rule, SecurityGroup, Tags};
-use efs_operator_planner::{Fault, Observed};
+use efs_operator_planner::{Fault, Observed, names};
 use ipnet::IpNet;
 
 use super::ingress::rules;
@@ -41,6 +41,18 @@ impl Aws {
             .await?
             .into_iter()
             .next())
+    }
+
+    pub(super) async fn karpenter_groups(
+        &self,
+        vpc_id: &str,
+        cluster: &str,
+    ) -> Observed<BTreeSet<String>> {
+        let tag = format!("tag:{}", names::KARPENTER_TAG);
+        let groups = self
+            .security_groups_where(&[("vpc-id", vpc_id), (&tag, cluster)])
+            .await?;
+        Ok(groups.into_iter().map(|group| group.id).collect())
     }
 
     /// The groups that match every one of EC2's filters, such as `("tag:team", "data")`.

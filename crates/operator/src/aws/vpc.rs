@@ -12,6 +12,8 @@ use tokio::sync::Mutex;
 use super::{Aws, tags};
 
 pub(super) const PAGE: i32 = 1000;
+/// What EC2 takes in all the filters of one call.
+const FILTER_VALUES: usize = 200;
 
 /// What kind each zone is, by name. That never changes, so it is kept.
 pub(super) type Zones = Mutex<BTreeMap<String, SubnetLocation>>;
@@ -128,28 +130,37 @@ impl Aws {
     pub(super) async fn groups_by_address(
         &self,
         vpc_id: &str,
+        addresses: &str,
     ) -> Observed<BTreeMap<IpAddr, Vec<String>>> {
-        let listed = self.interfaces(filter("vpc-id", vpc_id), |interface| {
-            let groups = interface
-                .groups()
-                .iter()
-                .filter_map(|group| group.group_id.clone());
-            let mut groups: Vec<String> = groups.collect();
-            groups.sort();
-            let ipv6 = interface
-                .ipv6_addresses()
-                .iter()
-                .map(|one| one.ipv6_address());
-            let addresses = ipv6.chain([interface.private_ip_address()]);
-            addresses
-                .filter_map(|address| Some((address?.parse().ok()?, groups.clone())))
-                .collect()
-        });
-        Ok(listed.await?.into_iter().collect())
+        let addresses = addresses
+            .split(',')
+            .filter(|it| !it.is_empty())
+            .map(str::to_owned);
+        let (ipv6, ipv4): (Vec<_>, Vec<_>) = addresses.partition(|it| it.contains(':'));
+        let mut found = BTreeMap::new();
+        for (name, addresses) in [
+            ("addresses.private-ip-address", ipv4),
+            ("ipv6-addresses.ipv6-address", ipv6),
+        ] {
+            // The VPC's id takes one of the values.
+            for some in addresses.chunks(FILTER_VALUES - 1) {
+                let by_address = sdk::Filter::builder()
+                    .name(name)
+                    .set_values(Some(some.to_vec()));
+                let filters = vec![filter("vpc-id", vpc_id), by_address.build()];
+                let listed = self.interfaces(filters, groups_of_each_address).await?;
+                found.extend(
+                    listed
+                        .into_iter()
+                        .filter(|(address, _)| some.contains(&address.to_string())),
+                );
+            }
+        }
+        Ok(found)
     }
 
     pub(super) async fn group_interfaces(&self, group_id: &str) -> Observed<Vec<NetworkInterface>> {
-        let listed = self.interfaces(filter("group-id", group_id), |interface| {
+        let listed = self.interfaces(vec![filter("group-id", group_id)], |interface| {
             vec![NetworkInterface {
                 id: interface.network_interface_id.unwrap_or_default(),
                 description: interface.description.unwrap_or_default(),
@@ -163,7 +174,7 @@ impl Aws {
     /// A VPC may have thousands, so each page is cut down by `keep` before the next is read.
     async fn interfaces<T>(
         &self,
-        filter: sdk::Filter,
+        filters: Vec<sdk::Filter>,
         keep: fn(sdk::NetworkInterface) -> Vec<T>,
     ) -> Observed<Vec<T>> {
         let listed = self.ec2.list(
@@ -171,7 +182,9 @@ impl Aws {
             &[],
             |ec2, token| {
                 ec2.describe_network_interfaces()
-                    .filters(filter.clone())
+                    .set_filters(Some(filters.clone()))
+                    // Or those of Auto Mode's nodes may be hidden.
+                    .include_managed_resources(true)
                     .max_results(PAGE)
                     .set_next_token(token)
                     .send()
@@ -183,6 +196,27 @@ impl Aws {
         );
         listed.await
     }
+}
+
+fn groups_of_each_address(interface: sdk::NetworkInterface) -> Vec<(IpAddr, Vec<String>)> {
+    let mut groups = Vec::from_iter(
+        interface
+            .groups()
+            .iter()
+            .filter_map(|it| it.group_id.clone()),
+    );
+    groups.sort();
+    let ipv4 = interface
+        .private_ip_addresses()
+        .iter()
+        .map(|it| it.private_ip_address());
+    let ipv6 = interface
+        .ipv6_addresses()
+        .iter()
+        .map(|it| it.ipv6_address());
+    (ipv4.chain(ipv6))
+        .filter_map(|address| Some((address?.parse().ok()?, groups.clone())))
+        .collect()
 }
 
 pub(super) fn filter(name: &str, value: &str) -> sdk::Filter {

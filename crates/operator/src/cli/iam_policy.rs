@@ -3,10 +3,10 @@
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow};
-use efs_operator_planner::Settings;
 use efs_operator_planner::cluster::{self, Unknown};
 use efs_operator_planner::observed::{Account, EksCluster};
 use efs_operator_planner::permissions::operator_policy;
+use efs_operator_planner::{FaultKind, Settings};
 
 use super::flags::Flags;
 use super::terminal;
@@ -31,7 +31,9 @@ pub struct Args {
 impl Args {
     pub async fn run(self, flags: &Flags) -> Result<ExitCode> {
         let aws = flags.aws().await?;
-        let settings = flags.settings(aws.region())?;
+        let mut settings = flags.settings(aws.region())?;
+        let is_offline = self.account_id.is_some()
+            && (settings.oidc_issuer.is_some() || !settings.manages_provider());
         let account = match self.account_id {
             Some(id) => Account {
                 id,
@@ -45,6 +47,14 @@ impl Args {
             true => Some(issuer(&aws, &settings).await?),
             false => None,
         };
+        if settings.vpc_id.is_none() && !is_offline {
+            settings.vpc_id = vpc_if_visible(&aws, &settings).await?;
+        }
+        if settings.vpc_id.is_none() {
+            terminal::note(
+                "note: the cluster's VPC is unknown, so the rights in EC2 cover the whole region. Pass --vpc-id to confine them.",
+            );
+        }
         terminal::print_json(&operator_policy(&settings, &account, issuer.as_deref()))?;
         Ok(ExitCode::SUCCESS)
     }
@@ -63,6 +73,18 @@ pub(super) async fn eks_cluster(aws: &Aws, settings: &Settings) -> Result<EksClu
     let live = Live::of_aws(aws);
     let found = live.ask(|world| cluster::eks(world, settings)).await;
     found.map_err(with_cure)
+}
+
+/// A fault that may pass is an error, since the policy would be wider for no lasting reason.
+async fn vpc_if_visible(aws: &Aws, settings: &Settings) -> Result<Option<String>> {
+    let live = Live::of_aws(aws);
+    match live.ask(|world| cluster::eks(world, settings)).await {
+        Ok(cluster) => Ok(Some(cluster.vpc_id)),
+        Err(Unknown::ReadFailed(fault)) if fault.kind != FaultKind::Denied => {
+            Err(fault).context("cannot find the cluster's VPC: try again, or pass --vpc-id")
+        }
+        Err(_) => Ok(None),
+    }
 }
 
 fn with_cure(unknown: Unknown) -> anyhow::Error {

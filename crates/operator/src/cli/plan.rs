@@ -96,7 +96,8 @@ async fn accept(kube: &Kube, manifests: &[Manifest]) -> Result<Vec<Applied>> {
         if problems.is_empty() {
             let written = StoredStorage::deserialize(&object)?;
             problems.extend(written.undecodable.map(whole));
-            objects.push(Applied::new(name, written.storage.spec, live));
+            let annotations = written.storage.metadata.annotations.unwrap_or_default();
+            objects.push(Applied::new(name, written.storage.spec, live).annotated(annotations));
         }
         faults.extend(problems.iter().map(|problem| manifest.explain(problem)));
     }

@@ -36,7 +36,7 @@ impl Driver {
         let Some(Ok(Fact::Storages(all))) = self.context.watches.get(&KubeRead::Storages {}) else {
             return Vec::new();
         };
-        let users = all.iter().filter(|s| s.has_classes && !s.observe_only);
+        let users = all.iter().filter(|s| s.has_classes() && !s.observe_only);
         users.cloned().collect()
     }
 }

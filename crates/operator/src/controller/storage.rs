@@ -115,9 +115,13 @@ impl Subject for Storage {
         self.show_health(live.storage.status.as_ref());
         let live = Arc::new(live);
         let before = std::mem::replace(&mut *lock(&self.object), live.clone());
-        // Deleting an object raises its generation. An annotation can force a deletion on.
+        // Deleting an object raises its generation. An annotation can force a step on.
         let intent = |object: &StoredStorage| {
-            let orders = [names::FORCE_DELETE_ANNOTATION, names::REFRESH_ANNOTATION];
+            let orders = [
+                names::FORCE_CHANGE_ANNOTATION,
+                names::FORCE_DELETE_ANNOTATION,
+                names::REFRESH_ANNOTATION,
+            ];
             let orders = orders.map(|key| object.annotations().get(key).cloned());
             (object.uid(), object.meta().generation, orders)
         };

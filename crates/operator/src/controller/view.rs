@@ -80,6 +80,7 @@ pub fn is_shared(read: &AwsRead) -> bool {
             | VpcDns { .. }
             | Subnets { .. }
             | GroupsByAddress { .. }
+            | KarpenterGroups { .. }
             | SecurityGroup { .. }
     )
 }

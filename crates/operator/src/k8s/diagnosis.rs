@@ -140,11 +140,9 @@ fn driver_volume(volume: core::PersistentVolume) -> Option<DriverVolume> {
     let csi = spec.csi.filter(|csi| csi.driver == names::CSI_DRIVER)?;
     Some(DriverVolume {
         volume: slim::volume(volume),
-        class: spec.storage_class_name,
         handle: csi.volume_handle,
         attributes: csi.volume_attributes.unwrap_or_default(),
         access_modes: spec.access_modes.into_iter().flatten().collect(),
-        has_node_affinity: spec.node_affinity.is_some(),
     })
 }
 

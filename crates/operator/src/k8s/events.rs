@@ -1,5 +1,6 @@
 //! Publishes Events.
 
+use efs_operator_planner::words::without_access_point_ids;
 use efs_operator_planner::{Notice, names};
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::runtime::events::{Event, EventType, Recorder};
@@ -9,6 +10,7 @@ use super::Kube;
 const MAX_NOTE_BYTES: usize = 1024;
 
 pub(super) fn note(message: &str) -> String {
+    let message = without_access_point_ids(message);
     message[..message.floor_char_boundary(MAX_NOTE_BYTES)].to_owned()
 }
 

@@ -84,7 +84,10 @@ pub(super) fn volume(volume: &FixedVolume) -> Value {
 
 pub(super) fn volume_patch(volume: &FixedVolume) -> Value {
     json!({
-        "metadata": {"labels": {names::STORAGE_TAG: volume.storage}},
+        "metadata": {
+            "labels": {names::STORAGE_TAG: volume.storage},
+            "annotations": {names::NAMED_AFTER_ANNOTATION: volume.named_after},
+        },
         "spec": {
             "persistentVolumeReclaimPolicy": "Retain",
             "mountOptions": volume.mount_options,

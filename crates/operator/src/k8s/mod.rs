@@ -22,7 +22,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use connect::Target;
-use efs_operator_planner::observed::Volume;
+use efs_operator_planner::observed::{StoragePod, Volume};
 use efs_operator_planner::{Fault, FaultKind, Observed};
 pub use eks_context::EksContext;
 use fault::fault;
@@ -60,6 +60,8 @@ pub struct Kube {
     requests: Arc<Semaphore>,
     /// The API server cannot select volumes by file system.
     volumes: SharedListing<Volume>,
+    /// Nor pods by volume.
+    pods: SharedListing<StoragePod>,
 }
 
 impl Kube {
@@ -68,6 +70,7 @@ impl Kube {
             client,
             requests: Arc::new(Semaphore::new(MAX_REQUESTS_AT_ONCE)),
             volumes: SharedListing::new(),
+            pods: SharedListing::new(),
         }
     }
 

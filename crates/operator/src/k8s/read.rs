@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use efs_operator_planner::observed::{Volume, VolumeSource};
 use efs_operator_planner::{Fact, KubeRead, Observed, names};
-use k8s_openapi::api::core::v1::{Namespace, Pod};
+use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::api::storage::v1::CSIDriver;
-use kube::ResourceExt;
 use kube::api::ListParams;
 use tokio::time::Instant;
 
@@ -35,6 +34,22 @@ impl Kube {
                 let select = |all: &[Volume]| all.iter().filter(is_on).cloned().collect();
                 Fact::VolumesOn(self.with_volumes(since, select).await?)
             }
+            KubeRead::VolumesInClass { class } => {
+                let is_in = |volume: &&Volume| {
+                    has_efs_driver(volume) && volume.class.as_ref() == Some(class)
+                };
+                let select = |all: &[Volume]| all.iter().filter(is_in).cloned().collect();
+                Fact::VolumesInClass(self.with_volumes(since, select).await?)
+            }
+            KubeRead::StoragePods {} => {
+                let api = self.all();
+                let list = self.list(
+                    &api,
+                    everything.fields("spec.nodeName!="),
+                    slim::storage_pod,
+                );
+                Fact::StoragePods(self.pods.ask(since, list, <[_]>::to_vec).await?.into())
+            }
             KubeRead::AnyEfsVolume {} => {
                 let any = |all: &[Volume]| all.iter().any(has_efs_driver);
                 Fact::AnyEfsVolume(self.with_volumes(since, any).await?)
@@ -54,7 +69,13 @@ impl Kube {
                 Fact::Claim(claim.map(slim::claim).into())
             }
             KubeRead::ClaimUsers { namespace, name } => {
-                let user = |pod: Pod| slim::uses_claim(&pod, name).then(|| pod.name_any());
+                let user = |pod| {
+                    Some(
+                        slim::storage_pod(pod)
+                            .filter(|it| it.claims.contains(name))?
+                            .name,
+                    )
+                };
                 let users = self.list(&self.within(namespace), everything, user).await?;
                 Fact::ClaimUsers(users.into())
             }

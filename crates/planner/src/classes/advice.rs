@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use efs_operator_crd::{GidRange, StorageClassSpec, clean_path};
 
+use super::meaning::effective_parameters;
+use super::{parameters, paths};
 use crate::context::Context;
 use crate::file_system::Target;
 use crate::observed::AccessPoint;
@@ -41,6 +43,15 @@ pub fn give(
 ) -> Result<(), Problem> {
     for spec in specs {
         warn_of_long_paths(part, spec);
+        if let Some((cause, cure)) = paths::sharing(&effective_parameters(&parameters(
+            spec,
+            &target.file_system,
+        ))) {
+            part.warn(
+                WarningReason::ClaimsShareData,
+                format!("{cause} in the class {}. {cure}.", spec.name),
+            );
+        }
     }
     for spec in specs.iter().filter(|spec| spec.owner.is_none()) {
         let (name, range @ GidRange { start, end }) = (&spec.name, spec.gid_range());

@@ -133,7 +133,3 @@ pub(super) fn same_mount_options(a: &Class, b: &Class) -> bool {
     };
     options(a) == options(b)
 }
-
-pub fn has_option(mount_options: &[String], name: &str) -> bool {
-    (mount_options.iter()).any(|option| option.eq_ignore_ascii_case(name))
-}

@@ -3,9 +3,11 @@
 pub mod advice;
 mod default_mark;
 pub mod meaning;
+pub mod paths;
+pub mod unmountable;
 mod wanted;
 
-use efs_operator_crd::{EfsStorageStatus, StorageClassSpec};
+use efs_operator_crd::{EfsStorageStatus, ReclaimPolicy, StorageClassSpec};
 pub use wanted::parameters;
 use wanted::{merged, wanted_class};
 
@@ -13,7 +15,7 @@ use crate::context::Context;
 use crate::file_system::Target;
 use crate::observed::Class;
 use crate::part::{Gate, Part};
-use crate::{KubeStep, Observed, Problem, Reason, names};
+use crate::{KubeStep, Observed, Problem, Reason, driver, names};
 
 pub fn plan(
     cx: &Context<'_>,
@@ -29,14 +31,19 @@ pub fn plan(
     let mut in_place = Vec::new();
     for spec in &specs {
         let wanted = wanted_class(cx, spec, target, may_be_default);
-        match existing.iter().find(|class| class.name == spec.name) {
+        let actual = existing.iter().find(|class| class.name == spec.name);
+        if would_delete_root(cx, &wanted)? {
+            refuse(cx, part, &wanted.name, actual);
+            continue;
+        }
+        match actual {
             None => drop(part.require(KubeStep::CreateClass { class: wanted }, gate)),
             Some(actual) => in_place
                 .extend(converge(cx, part, wanted, actual, gate)?.then(|| spec.name.clone())),
         }
     }
     // A renamed class comes before the old one goes, so that there is always one to use.
-    let replacements = part.has_due_steps().then_some("the new classes");
+    let replacements = (in_place.len() < specs.len()).then_some("the new classes");
     remove_others(cx, part, &existing, &specs, replacements);
 
     let default = specs
@@ -60,6 +67,29 @@ pub fn plan(
         .cloned()
         .collect();
     advice::give(cx, part, target, &specs)
+}
+
+fn would_delete_root(cx: &Context<'_>, class: &Class) -> Observed<bool> {
+    Ok(class.reclaim_policy == ReclaimPolicy::Delete
+        && paths::can_be_root(&meaning::effective_parameters(&class.parameters))
+        && driver::deletes_directories(cx.world, cx.settings)? != Some(false))
+}
+
+/// One that exists goes, so that it provisions no further such volume.
+fn refuse(cx: &Context<'_>, part: &mut Part<'_>, name: &str, actual: Option<&Class>) {
+    if driver::deletes_directories(cx.world, cx.settings) == Ok(None) {
+        let problem = Problem::blocked("the driver, whose flags decide whether this class is safe");
+        return part.problems.push(problem.flipping(actual.is_none()));
+    }
+    let message = format!(
+        "The class {name} would give each claim the file system's root, and the driver runs with --delete-access-point-root-dir, so deleting one claim would delete every file. Write reclaimPolicy: Retain, or a basePath other than /."
+    );
+    part.stall(Reason::RootWouldBeDeleted, message);
+    let is_dangerous =
+        |it: &&Class| is_ours(cx, it) && !it.deleting && would_delete_root(cx, it) == Ok(true);
+    if let Some(Class { name, version, .. }) = actual.filter(is_dangerous).cloned() {
+        part.require(KubeStep::DeleteClass { name, version }, None);
+    }
 }
 
 /// A class that was in place and is seen to be gone.

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Refusal;
 use super::preview::{Applied, Preview, preview};
-use crate::file_system::record_to_carry_on;
+use crate::file_system::{policy_change_by, record_to_carry_on};
 use crate::names::{self, CLUSTER_TAG, REPLICATION_TAG, STORAGE_TAG};
 use crate::observed::{FileSystem, Tags};
 use crate::{AwsStep, Observed, Reason, Resource, Settings, World};
@@ -55,6 +55,9 @@ pub fn adoption(
 
     let applied = Applied::new(name, storage.spec.clone(), Some(storage));
     let tags = handover_tags(world, settings, name, &storage.spec, &file_system)?;
+    if !tags.is_empty() {
+        refuse_wider_policy(world, &storage.spec, &file_system)?;
+    }
     let then = once_tagged(world, settings, applied, &file_system, tags.clone(), now)?;
     let fatal = [Reason::FrozenFieldDiffers, Reason::ClusterNotFound];
     let is_fatal = |stall: &&Warning| fatal.iter().any(|it| stall.reason == <&str>::from(*it));
@@ -73,6 +76,22 @@ pub fn adoption(
         step,
         then,
     })
+}
+
+/// A spec's defaults mean nothing while it borrows, so nobody has chosen them over the present policy.
+fn refuse_wider_policy(
+    world: &World<'_>,
+    spec: &EfsStorageSpec,
+    file_system: &FileSystem,
+) -> Result<(), Refusal> {
+    let (id, stored) = (&file_system.id, world.policy(&file_system.id)?);
+    match policy_change_by(&spec.file_system.policy, file_system, stored.as_deref()) {
+        Some(change) if !change.gains.is_empty() => Err(Refusal(format!(
+            "cannot adopt {id}, as the spec would widen its policy ({}): write under fileSystem.policy what `efs-operator import {id}` prints, and change that after adopting",
+            change.gains.join("; ")
+        ))),
+        _ => Ok(()),
+    }
 }
 
 pub(super) fn living(

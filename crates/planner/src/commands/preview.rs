@@ -7,7 +7,7 @@ use efs_operator_crd::{EfsStorage, EfsStorageSpec, Warning};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::observed::{FileSystem, StorageSummary, has_finalizer};
+use crate::observed::{FileSystem, StorageSummary, Tags, has_finalizer};
 use crate::{
     DriverInput, DriverReport, Fact, Fault, Input, Observed, PlannedStep, Read, Settings, Source,
     World, names, plan, plan_driver,
@@ -83,6 +83,16 @@ impl Applied {
             finalizers.push(names::FINALIZER.to_owned());
         }
         Self { storage, change }
+    }
+
+    /// With the annotations that its file has, as one of them can force a change.
+    pub fn annotated(mut self, annotations: Tags) -> Self {
+        self.storage
+            .metadata
+            .annotations
+            .get_or_insert_default()
+            .extend(annotations);
+        self
     }
 }
 

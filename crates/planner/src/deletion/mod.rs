@@ -2,6 +2,7 @@
 
 mod aws;
 mod group;
+mod unused;
 mod users;
 
 use efs_operator_crd::DeletionPolicy;
@@ -48,15 +49,17 @@ fn clean_up(cx: &Context<'_>, part: &mut Part<'_>) -> Result<(), Problem> {
     if !part.is_clear() {
         return Ok(());
     }
-    let target = file_system::find_for_deletion(cx)?.map(|found| Target::existing(cx, found));
-    // Its spec asked for another file system, so its policy was never meant for this one.
-    if let Some(stranger) = target.as_ref().filter(|target| {
-        cx.previous.file_system_id.is_none() && file_system::check_frozen(cx, target).is_err()
-    }) {
-        let message = format!(
-            "{} is kept, since this object never matched or used it.",
-            stranger.id()
-        );
+    let target = match file_system::find_for_deletion(cx) {
+        Err(problem) if problem.reason == Reason::FileSystemAmbiguous => {
+            part.notice(
+                "FileSystemKept",
+                "Nothing is removed, since this object never chose a file system.".to_owned(),
+            );
+            return Ok(());
+        }
+        found => found?.map(|found| Target::existing(cx, found)),
+    };
+    if let Some(message) = unused::reason_to_keep(cx, target.as_ref())? {
         part.notice("FileSystemKept", message);
         return Ok(());
     }
@@ -83,13 +86,7 @@ fn clean_up(cx: &Context<'_>, part: &mut Part<'_>) -> Result<(), Problem> {
 }
 
 fn is_forced(cx: &Context<'_>) -> bool {
-    let annotation = cx
-        .storage
-        .metadata
-        .annotations
-        .as_ref()
-        .and_then(|annotations| annotations.get(names::FORCE_DELETE_ANNOTATION));
-    annotation.is_some_and(|value| value == "true")
+    cx.is_annotated(names::FORCE_DELETE_ANNOTATION)
 }
 
 fn let_listings_catch_up(cx: &Context<'_>, part: &mut Part<'_>) -> Result<(), Problem> {

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use crate::context::Context;
 use crate::file_system::Target;
-use crate::observed::Volume;
+use crate::mounts::users::Users;
+use crate::observed::StorageSummary;
 use crate::part::Part;
 use crate::words::list;
 use crate::{AwsRead, KubeRead, Observed, Problem, Read, Reason, names, timing, volumes};
@@ -21,7 +22,7 @@ pub fn wait_for(cx: &Context<'_>, part: &mut Part<'_>, target: Option<&Target>) 
         return Ok(());
     }
     let message = format!(
-        "{} is in use by {}. Remove them, set deletionPolicy: Retain to keep the storage, or annotate this object with {}=true.",
+        "{} is in use by {}. Set deletionPolicy: Retain to keep the storage. If none of them needs it any more, remove them, or annotate this object with {}=true.",
         target.map_or("The storage", Target::id),
         list(users.iter().map(|(words, _)| words)),
         names::FORCE_DELETE_ANNOTATION,
@@ -68,39 +69,27 @@ fn users_of_file_system(cx: &Context<'_>, target: &Target) -> Observed<Vec<User>
         .map(|found| found.id.as_str())
         .collect();
 
-    let mut foreign_volumes: Vec<Volume> = cx.world.volumes_on(target.id())?.to_vec();
-    for address in mount_targets?.iter().flat_map(|found| found.addresses()) {
-        foreign_volumes.extend(cx.world.volumes_on(&address.to_string())?.iter().cloned());
-    }
-    foreign_volumes.retain(|volume| {
-        !volumes::is_own_volume(cx, volume)
-            && (target.ours
-                || volume
-                    .source
-                    .access_point_id()
-                    .is_some_and(|id| own.contains(id)))
-    });
-    let mut users: Vec<User> = foreign_volumes
-        .iter()
-        .map(|volume| (describe(volume), None))
-        .collect();
+    let in_cluster = Users::read(cx.world, target.id(), &mount_targets?)?;
+    let mut titles = successors(cx, target, &in_cluster)?;
     if !target.ours {
-        return Ok(users);
+        let on_ours = (in_cluster
+            .volumes()
+            .filter(|it| !volumes::is_own_volume(cx, it)))
+        .filter(|it| {
+            it.source
+                .access_point_id()
+                .is_some_and(|id| own.contains(id))
+        });
+        titles.extend(on_ours.map(|it| format!("the PersistentVolume {}", it.title())));
+        return Ok(titles.into_iter().map(|title| (title, None)).collect());
     }
+    titles.extend(in_cluster.titles(Some(cx.name))?);
+    let mut users: Vec<User> = titles.into_iter().map(|title| (title, None)).collect();
 
-    let storages = cx.world.storages()?;
-    let sharers = storages.iter().filter(|other| {
-        other.name != cx.name
-            && !other.deleting
-            && other.file_system_id.as_deref() == Some(target.id())
-    });
-    users.extend(sharers.map(|other| (format!("the EfsStorage {}", other.name), None)));
-
-    let explained: BTreeSet<&str> = foreign_volumes
-        .iter()
-        .filter_map(|volume| volume.source.access_point_id())
-        .chain(own)
-        .collect();
+    let named = in_cluster
+        .volumes()
+        .filter_map(|it| it.source.access_point_id());
+    let explained: BTreeSet<&str> = named.chain(own).collect();
     let read = AwsRead::AccessPoints {
         file_system_id: target.id().to_owned(),
     };
@@ -116,14 +105,36 @@ fn users_of_file_system(cx: &Context<'_>, target: &Target) -> Observed<Vec<User>
     Ok(users)
 }
 
-fn describe(volume: &Volume) -> String {
-    let claim = volume
-        .claim
-        .as_ref()
-        .map(|claim| format!(" (claim {}/{})", claim.namespace, claim.name));
-    format!(
-        "the PersistentVolume {}{}",
-        volume.name,
-        claim.unwrap_or_default()
-    )
+/// The objects that ask for our claims or classes, as this one would under a new name.
+fn successors(cx: &Context<'_>, target: &Target, users: &Users<'_>) -> Observed<Vec<String>> {
+    let asks_for_ours = |other: &StorageSummary| {
+        users
+            .bound_volumes()
+            .any(|volume| match volumes::is_own_volume(cx, volume) {
+                true => other
+                    .claims
+                    .iter()
+                    .any(|(namespace, name)| volume.is_for(namespace, name)),
+                false => {
+                    target.ours
+                        && volume
+                            .class
+                            .as_ref()
+                            .is_some_and(|it| other.classes.contains(it))
+                }
+            })
+    };
+    let storages = cx.world.storages()?;
+    let successors = (storages
+        .iter()
+        .filter(|it| it.name != cx.name && !it.deleting))
+    .filter(|it| {
+        it.file_system_id
+            .as_deref()
+            .is_none_or(|id| id == target.id())
+            && asks_for_ours(it)
+    });
+    Ok(successors
+        .map(|it| format!("the EfsStorage {}", it.name))
+        .collect())
 }

@@ -1,13 +1,15 @@
 //! A class's parameters, which the driver checks only when a claim arrives.
 
-use efs_operator_crd::GidRange;
+use efs_operator_crd::{GidRange, ReclaimPolicy};
 
 use super::report::{Checked, doubt};
 use super::{Cause, Exam, Findings, Report, User, driver, file_system};
 use crate::classes::advice::{
     LONGEST_PATH, PV_NAME_LENGTH, UUID_LENGTH, WIDEST_GID_SPAN, gid_usage, is_nearly_full,
 };
-use crate::classes::meaning::{effective_parameters, has_option};
+use crate::classes::meaning::effective_parameters;
+use crate::classes::paths;
+use crate::mounts::Mount;
 use crate::names::is_id;
 use crate::observed::{Class, Tags};
 use crate::words::quoted;
@@ -84,11 +86,10 @@ pub fn check<'a>(
     }
     let user = User {
         title: format!("the class {}", class.name),
-        mounts_with_iam: has_option(&class.mount_options, "iam"),
-        mounts_with_tls: true,
+        mount: Mount::of_class(&class.mount_options),
         is_confined: class.has_allowed_topologies || is(&effective, "enforceZoneAffinity", "true"),
-        address: None,
         access_point_id: None,
+        is_deleted_with_claim: class.reclaim_policy == ReclaimPolicy::Delete,
         is_cross_account,
     };
     Some((id, user))
@@ -144,11 +145,21 @@ fn check_parameters(
         let message = format!("The driver does not know the parameter {key:?}, and ignores it.");
         found.warn(Cause::ParameterIgnored, message, edit(class, &change));
     }
-    if is(effective, "reuseAccessPoint", "true") {
+    if let Some((cause, cure)) = paths::sharing(effective) {
         found.warn(
             Cause::ClaimsShareData,
-            "With reuseAccessPoint, claims of one name in different namespaces get the same files.",
-            edit(class, "Unless that is meant, remove reuseAccessPoint"),
+            format!("{cause}."),
+            edit(class, cure),
+        );
+    }
+    if class.reclaim_policy == ReclaimPolicy::Delete
+        && paths::can_be_root(effective)
+        && driver::deletes_directories(exam)?
+    {
+        found.warn(
+            Cause::RootWouldBeDeleted,
+            "Each claim gets the file system's root, and the driver runs with --delete-access-point-root-dir, so deleting one claim deletes every file.",
+            edit(class, "Set reclaimPolicy to Retain, or basePath to a directory"),
         );
     }
     if (written.get("subPathPattern")).is_some_and(|pattern| pattern.contains("${"))
@@ -244,14 +255,7 @@ fn path_refusal(effective: &Tags) -> Option<String> {
             leaf
         }
     };
-    let mut levels = Vec::new();
-    for level in effective.get("basePath")?.split('/').chain(leaf.split('/')) {
-        match level {
-            "" | "." => {}
-            ".." => drop(levels.pop()),
-            _ => levels.push(level),
-        }
-    }
+    let levels = paths::levels(effective.get("basePath")?, &leaf);
     let length: usize = levels.iter().map(|level| level.len() + 1).sum();
     let is_illegal =
         |level: &&&str| level.starts_with('.') || level.contains(|c| NOT_IN_PATHS.contains(c));

@@ -129,7 +129,7 @@ fn check_node_role(
     found: &mut Findings,
     users: &BTreeMap<&str, Vec<User>>,
 ) -> Checked {
-    let Some(signed) = titles(users.values().flatten().filter(|it| it.mounts_with_iam)) else {
+    let Some(signed) = titles(users.values().flatten().filter(|it| it.mount.client.iam)) else {
         let note = "The node's service account (efs-csi-node-sa) needs no role, as nothing mounts with the option iam.";
         found.note = Some(note.to_owned());
         return Ok(());
@@ -194,6 +194,10 @@ fn arguments(exam: &Exam<'_>, container: &str) -> Observed<Vec<Vec<String>>> {
     Ok(pods
         .filter_map(|mut it| it.arguments.remove(container))
         .collect())
+}
+
+pub fn deletes_directories(exam: &Exam<'_>) -> Observed<bool> {
+    Ok(crate::driver::deletes_directories(exam.world, exam.settings)? == Some(true))
 }
 
 pub fn withholds_claim_names(exam: &Exam<'_>) -> Observed<bool> {

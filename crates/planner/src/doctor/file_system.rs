@@ -1,16 +1,15 @@
 //! A file system's state, its policy, and the access points that volumes name.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::report::{Checked, doubt};
-use super::{Cause, Exam, Findings, Report, User, network};
-use crate::iam_request::Request;
+use super::volumes::RECREATE;
+use super::{Cause, Exam, Findings, Report, User, driver, network};
+use crate::mounts::{Answer, Client, Policy};
+use crate::names;
 use crate::words::{list, quoted};
-use crate::{iam_document, names};
-
-const USE_TLS: &str = "Create the volume again without the attribute encryptInTransit.";
 
 pub fn check(exam: &Exam<'_>, report: &mut Report, id: &str, users: &[User]) {
     let subject = format!("File system {id}");
@@ -39,14 +38,9 @@ pub fn is_absent(exam: &Exam<'_>, id: &str) -> bool {
 pub fn keeper(exam: &Exam<'_>, id: &str) -> Option<String> {
     let found = exam.world.file_system(id).ok()?;
     let tags = &found.as_ref().as_ref()?.tags;
-    let name = tags.get(names::STORAGE_TAG)?;
-    let exists = exam
-        .world
-        .storages()
-        .ok()?
-        .iter()
-        .any(|it| it.name == *name);
-    (exists && names::belongs_to_cluster(tags, &exam.settings.cluster_name)).then(|| name.clone())
+    let name = names::storage_of(tags, &exam.settings.cluster_name)?;
+    let exists = exam.world.storages().ok()?.iter().any(|it| it.name == name);
+    exists.then(|| name.to_owned())
 }
 
 pub fn titles<'a>(users: impl IntoIterator<Item = &'a User>) -> Option<String> {
@@ -84,79 +78,112 @@ fn check_state(exam: &Exam<'_>, found: &mut Findings, id: &str, users: &[User]) 
 }
 
 fn check_policy(exam: &Exam<'_>, found: &mut Findings, id: &str, users: &[User]) -> Checked {
-    let Some(text) = &*exam.world.policy(id)? else {
-        return Ok(());
-    };
-    let show = show_policy(id);
-    let statements = iam_document::statements(text)
-        .ok_or_else(|| doubt("The policy cannot be parsed.", format!("Read it: {show}")))?;
-    let cure = |actions| policy_cure(exam, id, &statements, actions);
-    let allows = |action, tls| Request::anonymous(action, tls).is_allowed_by(&statements);
-    for tls in [true, false] {
-        let is_such = |user: &&User| !user.mounts_with_iam && user.mounts_with_tls == tls;
-        let Some(anonymous) = titles(users.iter().filter(is_such)) else {
-            continue;
-        };
-        match (allows("ClientMount", tls), allows("ClientWrite", tls)) {
-            (Some(true), Some(true)) => {}
-            (Some(false), _) if allows("ClientMount", true) != Some(false) => found.fault(
-                Cause::PolicyRequiresTls,
-                format!("The policy refuses mounts without TLS, such as those of {anonymous}."),
-                USE_TLS,
-            ),
-            (Some(false), _) => found.fault(
-                Cause::PolicyBlocksMounts,
-                format!("The policy lets no anonymous client mount, so pods cannot mount {anonymous}."),
-                cure(&["ClientMount", "ClientWrite"][..]),
-            ),
-            (Some(true), Some(false)) => found.warn(
-                Cause::PolicyBlocksWrites,
-                format!("The policy lets pods only read {anonymous}."),
-                match allows("ClientWrite", true) {
-                    Some(false) => cure(&["ClientWrite"][..]),
-                    _ => USE_TLS.to_owned(),
-                },
-            ),
-            _ => found.doubt(
-                format!("Whether pods can use {anonymous} depends on conditions in the policy that cannot be judged from here."),
-                format!("Read it: {show}"),
+    let (file_system, text) = (exam.world.file_system(id), exam.world.policy(id)?);
+    let policy = Policy::stored(
+        &file_system?.as_ref().clone().unwrap_or_default(),
+        text.as_deref(),
+    );
+    let mut alike: BTreeMap<_, Vec<&User>> = BTreeMap::new();
+    for user in users {
+        if let Some(objection) = objection(exam, id, &policy, user) {
+            alike.entry(objection).or_default().push(user);
+        }
+    }
+    for ((objection, cure), users) in alike {
+        let users = titles(users).unwrap_or_default();
+        match objection {
+            Objection::NeedsTls => found.fault(Cause::PolicyRequiresTls, format!("The policy refuses mounts without TLS, such as those of {users}."), cure),
+            Objection::NoMount => found.fault(Cause::PolicyBlocksMounts, format!("The policy does not let pods mount {users}."), cure),
+            Objection::NoWrite => found.warn(Cause::PolicyBlocksWrites, format!("The policy lets pods only read {users}."), cure),
+            Objection::UnknownRole => found.doubt(format!("Whether pods can mount {users} depends on the node plugin's role."), cure),
+            Objection::UnknownCondition => found.doubt(
+                format!("Whether pods can use {users} depends on parts of the policy that cannot be judged from here."),
+                cure,
             ),
         }
     }
-    if let Some(signed) = titles(users.iter().filter(|user| user.mounts_with_iam))
-        && allows("ClientMount", true) != Some(true)
-    {
-        found.doubt(
-            format!("Whether pods can mount {signed} depends on the node plugin's role."),
-            format!("Check that this role, or {show}, allows it elasticfilesystem:ClientMount."),
-        );
-    }
     Ok(())
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Objection {
+    NeedsTls,
+    NoMount,
+    NoWrite,
+    UnknownRole,
+    UnknownCondition,
+}
+
+/// With its cure.
+fn objection(
+    exam: &Exam<'_>,
+    id: &str,
+    policy: &Policy,
+    user: &User,
+) -> Option<(Objection, String)> {
+    let (client, show) = (&user.mount.client, show_policy(id));
+    let secure = Client {
+        tls: true,
+        ..client.clone()
+    };
+    let (rights, with_tls) = (policy.rights(client), policy.rights(&secure));
+    let use_tls = || format!("Remove the attribute encryptInTransit. {RECREATE}");
+    let cure = |actions: &[&str]| policy_cure(exam, id, policy, &secure, actions);
+    let write = if user.mount.writes {
+        rights.write
+    } else {
+        Answer::Yes
+    };
+    Some(match (rights.mount, write) {
+        (Answer::Yes, Answer::Yes) => return None,
+        (Answer::No, _) if with_tls.mount != Answer::No => (Objection::NeedsTls, use_tls()),
+        (Answer::No, _) => (Objection::NoMount, cure(&["ClientMount", "ClientWrite"])),
+        (Answer::Yes, Answer::No) if with_tls.write != Answer::No => {
+            (Objection::NoWrite, use_tls())
+        }
+        (Answer::Yes, Answer::No) => (Objection::NoWrite, cure(&["ClientWrite"])),
+        _ if client.iam => (
+            Objection::UnknownRole,
+            format!("Check that this role, or {show}, allows it elasticfilesystem:ClientMount."),
+        ),
+        _ => (Objection::UnknownCondition, format!("Read it: {show}")),
+    })
 }
 
 fn show_policy(id: &str) -> String {
     format!("`aws efs describe-file-system-policy --file-system-id {id}`")
 }
 
-/// The least that lets anonymous mounts with TLS take these actions.
-fn policy_cure(exam: &Exam<'_>, id: &str, statements: &[Value], actions: &[&str]) -> String {
-    let meets = |effect, action: &str| {
-        Request::anonymous(action, true).meets_any(effect, statements) == Some(true)
+/// The least that lets such a client take these actions.
+fn policy_cure(
+    exam: &Exam<'_>,
+    id: &str,
+    policy: &Policy,
+    client: &Client,
+    actions: &[&str],
+) -> String {
+    let those = |effect, has| {
+        let actions = actions
+            .iter()
+            .filter(|it| policy.has_statement(effect, client, it) == has);
+        Vec::from_iter(actions.map(|action| format!("elasticfilesystem:{action}")))
     };
-    let named = |action: &&str| format!("elasticfilesystem:{action}");
-    let lacking: Vec<_> = (actions.iter().filter(|it| !meets("Allow", it)))
-        .map(named)
-        .collect();
-    let denied: Vec<_> = (actions.iter().filter(|it| meets("Deny", it)))
-        .map(named)
-        .collect();
+    let (lacking, denied, keeper) = (those("Allow", false), those("Deny", true), keeper(exam, id));
     let mut changes = Vec::new();
     if !lacking.is_empty() {
-        let allow = json!({
+        let mut allow = json!({
             "Effect": "Allow", "Principal": {"AWS": "*"}, "Action": lacking,
             "Condition": {"Bool": {"elasticfilesystem:AccessedViaMountTarget": "true"}},
         });
-        changes.push(format!("add the statement {allow}"));
+        if client.access_point.is_some() {
+            allow["Condition"]["StringLike"] =
+                json!({"elasticfilesystem:AccessPointArn": "arn:*:access-point/*"});
+        }
+        changes.push(match (&keeper, &client.access_point) {
+            (None, _) => format!("add the statement {allow}"),
+            (Some(_), Some(_)) => "write anonymousMounts: AccessPoints".to_owned(),
+            (Some(_), None) => "write anonymousMounts: Any".to_owned(),
+        });
     }
     if !denied.is_empty() {
         changes.push(format!(
@@ -164,15 +191,19 @@ fn policy_cure(exam: &Exam<'_>, id: &str, statements: &[Value], actions: &[&str]
             list(denied)
         ));
     }
-    let place = match keeper(exam, id) {
-        Some(name) => format!("under fileSystem.policy.statements: `kubectl edit efs {name}`"),
+    let place = match keeper {
+        Some(name) => format!("under fileSystem.policy: `kubectl edit efs {name}`"),
         None => format!(
             "in what {} prints, then run `aws efs put-file-system-policy --file-system-id {id} --policy file://policy.json`",
             show_policy(id)
         ),
     };
+    let whom = match client.access_point {
+        Some(_) => "whoever can reach a mount target and names an access point",
+        None => "whoever can reach a mount target, to every directory",
+    };
     format!(
-        "To admit whoever can reach a mount target, {} {place}. Or use the mount option iam, which mounts as the node's role, and allow that role.",
+        "To admit {whom}, {} {place}. Or use the mount option iam, which mounts as the node's role, and allow that role.",
         changes.join(" and ")
     )
 }
@@ -186,9 +217,32 @@ fn check_access_points(exam: &Exam<'_>, found: &mut Findings, id: &str, users: &
             found.fault(
                 Cause::AccessPointMissing,
                 format!("{id} has no available access point {gone}, which {} names.", user.title),
-                format!("Its files are still there. Run `aws efs create-access-point --file-system-id {id}` with the same --root-directory and --posix-user, and create the volume again with the new id."),
+                format!("Its files are still there. Run `aws efs create-access-point --file-system-id {id}` with the same --root-directory and --posix-user, and put the new id in the volume's handle. {RECREATE}"),
             );
         }
+    }
+    let at_root: BTreeSet<&String> = all
+        .iter()
+        .filter(|it| it.is_at_root)
+        .map(|it| &it.id)
+        .collect();
+    let is_at_root = |user: &&User| {
+        user.access_point_id
+            .as_ref()
+            .is_some_and(|id| at_root.contains(id))
+    };
+    if let Some(users) = titles(
+        users
+            .iter()
+            .filter(|it| it.is_deleted_with_claim)
+            .filter(is_at_root),
+    ) && driver::deletes_directories(exam)?
+    {
+        found.warn(
+            Cause::RootWouldBeDeleted,
+            format!("The access point of {users} is at /, and the driver runs with --delete-access-point-root-dir, so deleting its claim deletes every file of {id}."),
+            r#"`kubectl patch pv NAME -p '{"spec": {"persistentVolumeReclaimPolicy": "Retain"}}'`"#,
+        );
     }
     Ok(())
 }

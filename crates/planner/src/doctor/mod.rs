@@ -21,6 +21,7 @@ use report::Findings;
 pub use report::{Cause, Check, Finding, Report, Verdict};
 use symptoms::{Symptom, recognise};
 
+use crate::mounts::Mount;
 use crate::observed::{Class, DriverVolume};
 use crate::{Settings, World, names};
 
@@ -34,13 +35,13 @@ struct Exam<'a> {
 struct User {
     /// Such as "the class shared".
     title: String,
-    mounts_with_iam: bool,
-    mounts_with_tls: bool,
+    mount: Mount,
     /// Its pods may run on some nodes only.
     is_confined: bool,
-    /// The address that it mounts, instead of the file system's name.
-    address: Option<String>,
+    /// The one that it names. A class names none.
     access_point_id: Option<String>,
+    /// Deleting its claim has the driver delete the volume.
+    is_deleted_with_claim: bool,
     is_cross_account: bool,
 }
 
@@ -67,10 +68,12 @@ pub fn examine(world: &World<'_>, settings: &Settings, name: Option<&str>) -> Re
         .collect();
     let all_volumes = report.listed("PersistentVolumes", world.driver_volumes());
     let volumes: Vec<&DriverVolume> = (all_volumes.iter())
-        .filter(|DriverVolume { volume, class, .. }| {
+        .filter(|DriverVolume { volume, .. }| {
             let (storage, id) = (volume.storage.as_deref(), volume.source.target());
             is_chosen(&[Some(&volume.name), storage, id])
-                || classes.iter().any(|it| Some(&it.name) == class.as_ref())
+                || classes
+                    .iter()
+                    .any(|it| Some(&it.name) == volume.class.as_ref())
         })
         .collect();
     if classes.is_empty() && volumes.is_empty() {

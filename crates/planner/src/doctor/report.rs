@@ -17,6 +17,7 @@ pub enum Cause {
     ParameterIgnored,
     PathRefused,
     ClaimsShareData,
+    RootWouldBeDeleted,
     GidRangeFull,
     GidRangeNearlyFull,
     GidRangeTooWide,

@@ -40,7 +40,10 @@ fn volume() -> Volume {
 
 fn volumes(attributes: Tags) -> Fact {
     let volume = DriverVolume {
-        volume: volume(),
+        volume: Volume {
+            mount_target_ip: attributes.get("mounttargetip").cloned(),
+            ..volume()
+        },
         handle: ID.into(),
         attributes,
         ..Default::default()
@@ -89,6 +92,92 @@ fn the_cure_of_a_policy_opens_no_more_than_mounts_need() {
     assert_eq!(cure(vec![only_tls]), [true, false, true]);
     let both = ["Allow", "Deny"].map(|effect| statement(effect, json!({})));
     assert_eq!(cure(both.into()), [false, true, true]);
+}
+
+#[test]
+fn following_a_volumes_cure_changes_neither_its_directory_nor_its_rights() {
+    let cure = |attributes: Tags, mode: &str| {
+        let access_modes = [mode.to_owned()].into();
+        let volume = DriverVolume {
+            volume: volume(),
+            handle: ID.into(),
+            attributes,
+            access_modes,
+        };
+        let facts = vec![Fact::DriverVolumes(vec![volume].into())];
+        outcome("handles and options", facts)
+            .findings
+            .remove(0)
+            .cure
+    };
+    let of_path = cure([("path".into(), "/reports".into())].into(), "ReadWriteMany");
+    assert!(
+        of_path.starts_with("Move its value into the handle"),
+        "{of_path}"
+    );
+    let of_mode = cure(Tags::new(), "ReadOnlyMany");
+    assert!(
+        of_mode.contains("the mount option ro") && of_mode.contains("Retain"),
+        "{of_mode}"
+    );
+}
+
+#[test]
+fn a_volume_or_class_that_would_take_every_file_with_it_is_found() {
+    let reasons = |check, deletes_directories| {
+        let volume = Volume {
+            source: VolumeSource::from_handle(&format!("{ID}::fsap-01234567"), &[]),
+            ..volume()
+        };
+        let parameters = [
+            ("fileSystemId", ID),
+            ("subPathPattern", "/"),
+            ("ensureUniqueDirectory", "false"),
+        ];
+        let class = Class {
+            provisioner: names::CSI_DRIVER.into(),
+            parameters: parameters
+                .map(|(key, value)| (key.into(), value.into()))
+                .into(),
+            ..Default::default()
+        };
+        let facts = vec![
+            Fact::DriverVolumes(
+                vec![DriverVolume {
+                    volume,
+                    ..Default::default()
+                }]
+                .into(),
+            ),
+            Fact::Classes(vec![class].into()),
+            Fact::AccessPoints(
+                vec![AccessPoint {
+                    id: "fsap-01234567".into(),
+                    is_at_root: true,
+                    ..Default::default()
+                }]
+                .into(),
+            ),
+            Fact::DriverPods(
+                vec![DriverPod {
+                    deletes_directories,
+                    ..Default::default()
+                }]
+                .into(),
+            ),
+        ];
+        Vec::from_iter(outcome(check, facts).findings.iter().map(|it| it.reason))
+    };
+    for check in ["access points", "parameters"] {
+        assert!(
+            reasons(check, true).contains(&Cause::RootWouldBeDeleted),
+            "{check}"
+        );
+        assert!(
+            !reasons(check, false).contains(&Cause::RootWouldBeDeleted),
+            "{check}"
+        );
+    }
 }
 
 fn host(name: &str) -> Host {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::report::{Checked, doubt};
 use super::{Cause, Exam, Findings};
 use crate::iam_document::{self, values};
-use crate::iam_request::{Request, all};
+use crate::iam_request::{Caller, Request, all};
 use crate::names::STS_AUDIENCE;
 use crate::observed::Role;
 use crate::trust::{add_audience, irsa, pod_identity, provider_arn};
@@ -76,7 +76,7 @@ pub fn check(
         found.fault(
             Cause::RoleNotFound,
             format!("{namespace}/{name} is given {arn:?}, which is no role that exists."),
-            "Create that role, or correct the annotation or the association that names it; then delete the driver's pods.",
+            "Create that role, or correct the annotation or the association that names it; then replace the driver's pods. Drain a node before its efs-csi-node pod goes, or its mounts stall.",
         );
         return Ok(());
     };
@@ -120,23 +120,23 @@ pub fn check(
 /// Whether a policy allows the requests that `wanted` describes. `None` if that cannot be told.
 fn grants(statements: &[Value], wanted: &Value) -> Option<bool> {
     let wanted = iam_document::meaning(wanted, None);
+    let statements = iam_document::meanings(statements, None);
     let caller = |kind| {
-        Some((
-            kind,
-            values(&wanted, &["principal", kind]).next()?.to_owned(),
-        ))
+        let name = values(&wanted, &["principal", kind]).next()?;
+        Some(Caller::Named(kind, name.to_owned()))
     };
     let claims =
         (wanted.iter()).filter_map(|(path, it)| Some((path.get(2)?.clone(), it.first()?.clone())));
     all(values(&wanted, &["action"]).map(|action| {
         let request = Request {
-            principal: caller("federated").or_else(|| caller("service")),
+            caller: caller("federated").or_else(|| caller("service"))?,
             action: action.to_owned(),
+            resource: None,
             context: claims.clone().collect(),
             // A token holds no claim of another issuer.
             lacks: |key| key.ends_with(":sub") || key.ends_with(":aud"),
         };
-        request.is_allowed_by(statements)
+        request.is_allowed_by(&statements)
     }))
 }
 

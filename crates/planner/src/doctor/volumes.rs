@@ -1,7 +1,7 @@
 //! A volume's handle and attributes, which the driver checks only when a pod mounts it.
 
 use super::{Cause, Report, User};
-use crate::classes::meaning::has_option;
+use crate::mounts::{Mount, has_option};
 use crate::names::is_id;
 use crate::observed::DriverVolume;
 
@@ -12,6 +12,9 @@ const ATTRIBUTES: [&str; 5] = [
     "crossaccount",
     "storage.kubernetes.io/csiprovisioneridentity",
 ];
+
+/// How to change what cannot be edited. With the policy Delete, the access point would go too.
+pub const RECREATE: &str = "A volume's csi block cannot be edited: to change it, first set the reclaim policy to Retain, then delete the volume and its claim and create them again. The files stay.";
 
 /// Gives the file system of each volume that names one properly.
 pub fn check<'a>(report: &mut Report, volumes: &[&'a DriverVolume]) -> Vec<(&'a str, User)> {
@@ -32,7 +35,7 @@ pub fn check<'a>(report: &mut Report, volumes: &[&'a DriverVolume]) -> Vec<(&'a 
                 found.fault(
                     Cause::VolumeInvalid,
                     format!("The volume {name} cannot be mounted: {flaw}."),
-                    format!("{change}. A volume's csi block cannot be edited: to change it, set the reclaim policy to Retain, then delete the volume and its claim and create them again. The files stay."),
+                    format!("{change}. {RECREATE}"),
                 );
             }
             let id = it.volume.source.target().filter(|id| is_id("fs-", id));
@@ -49,18 +52,13 @@ fn attribute<'a>(volume: &'a DriverVolume, name: &str) -> Option<&'a str> {
     Some(value)
 }
 
-fn declines_tls(volume: &DriverVolume) -> bool {
-    attribute(volume, "encryptInTransit").is_some_and(|value| value.eq_ignore_ascii_case("false"))
-}
-
 fn user(it: &DriverVolume) -> User {
     let access_point_id = it.volume.source.access_point_id();
     User {
         title: format!("the volume {}", it.volume.name),
-        mounts_with_iam: has_option(&it.volume.mount_options, "iam"),
-        mounts_with_tls: access_point_id.is_some() || !declines_tls(it),
-        is_confined: it.has_node_affinity,
-        address: attribute(it, "mounttargetip").map(str::to_owned),
+        mount: Mount::of(&it.volume),
+        is_confined: it.volume.has_node_affinity,
+        is_deleted_with_claim: !it.volume.retained,
         access_point_id: (access_point_id.filter(|id| is_id("fsap-", id))).map(str::to_owned),
         is_cross_account: ["crossaccount", "mounttargetip", "mounttargetipmap"]
             .iter()
@@ -90,18 +88,25 @@ fn flaws(it: &DriverVolume) -> Vec<(String, &'static str)> {
     for key in it.attributes.keys() {
         if !ATTRIBUTES.contains(&key.to_lowercase().as_str()) {
             let flaw = format!("the driver refuses the attribute {key:?}");
-            flaws.push((flaw, "Remove it from volumeAttributes"));
+            // Without its path, the volume would mount the root.
+            flaws.push(match key.eq_ignore_ascii_case("path") {
+                true => (
+                    "drivers from version 3 refuse the attribute \"path\"".to_owned(),
+                    "Move its value into the handle, as in fs-ID:/directory",
+                ),
+                false => (flaw, "Remove it from volumeAttributes"),
+            });
         }
     }
     let options = &it.volume.mount_options;
-    if declines_tls(it) && (has_option(options, "tls") || has_option(options, "iam")) {
+    if it.volume.declines_tls && (has_option(options, "tls") || has_option(options, "iam")) {
         let flaw = "its mount options need TLS, but encryptInTransit is false";
         flaws.push((flaw.to_owned(), "Remove encryptInTransit"));
     }
     if it.access_modes.iter().eq(["ReadOnlyMany"]) {
         flaws.push((
             "the driver refuses the access mode ReadOnlyMany".to_owned(),
-            "Use ReadWriteMany, with readOnly in the csi block",
+            "Use ReadWriteMany, with the mount option ro",
         ));
     }
     flaws

@@ -9,6 +9,7 @@ mod role;
 
 use efs_operator_crd::EfsStorageStatus;
 use jiff::Timestamp;
+pub use pods::deletes_directories;
 pub use release::release;
 
 use crate::context::Context;
@@ -34,7 +35,9 @@ pub fn plan_driver(input: &DriverInput<'_>, source: &dyn Source) -> Plan<DriverR
             // Nothing is made for an object until its finalizer ensures that it can be removed again.
             let users: Vec<_> = storages
                 .iter()
-                .filter(|storage| storage.has_classes && storage.has_finalizer && !storage.deleting)
+                .filter(|storage| {
+                    storage.has_classes() && storage.has_finalizer && !storage.deleting
+                })
                 .collect();
             (!users.is_empty()).then(|| {
                 plan_controller(
@@ -119,12 +122,12 @@ fn add_gap(part: &mut Part<'_>, problem: Problem, since: Timestamp, now: Timesta
 }
 
 /// One object's `DriverReady`.
-pub fn plan_part(
-    cx: &Context<'_>,
-    part: &mut Part<'_>,
-    report: &DriverReport,
-    status: &mut EfsStorageStatus,
-) {
+pub fn plan_part(cx: &Context<'_>, part: &mut Part<'_>, status: &mut EfsStorageStatus) {
+    let report = cx.driver;
+    if cx.serves_pods() {
+        // The report cannot tell a CSIDriver object that is there from one that was never read.
+        part.section(|_| Ok(cx.world.csi_driver()?));
+    }
     if cx.has_classes() {
         match &report.controller {
             None => part

@@ -64,6 +64,12 @@ pub fn plan(
     Ok(Some(unavailable(world, settings, is_brief)?))
 }
 
+/// Whether the controller removes a volume's files along with it. `None` while it has no pod.
+pub fn deletes_directories(world: &World<'_>, settings: &Settings) -> Observed<Option<bool>> {
+    let pods = world.driver_pods(&settings.driver_namespace, &settings.driver_service_account)?;
+    Ok(pods.iter().map(|pod| pod.deletes_directories).max())
+}
+
 fn unavailable(world: &World<'_>, settings: &Settings, is_brief: bool) -> Observed<Problem> {
     let Settings {
         driver_namespace: namespace,

@@ -46,7 +46,7 @@ fn is_still_needed(cx: &Context<'_>) -> Observed<bool> {
     Ok(world
         .storages()?
         .iter()
-        .any(|other| other.name != cx.name && other.has_classes && !other.deleting)
+        .any(|other| other.name != cx.name && other.has_classes() && !other.deleting)
         || world
             .classes()?
             .iter()

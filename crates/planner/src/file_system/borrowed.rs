@@ -33,7 +33,13 @@ fn changes(cx: &Context<'_>, target: &Target) -> Observed<Vec<&'static str>> {
     let lifecycle =
         spec.lifecycle != Default::default() && settings::lifecycle_change(cx, target)?.is_some();
     let backup = spec.backup.is_some() && settings::backup_change(cx, target)?.is_some();
-    let policy = spec.policy != Default::default() && policy::change(cx, target)?.is_some();
+    let policy = spec.policy != Default::default()
+        && policy::change_by(
+            &spec.policy,
+            actual,
+            cx.world.policy(target.id())?.as_deref(),
+        )
+        .is_some();
     let replication = match &spec.replication {
         Some(wanted) => {
             let found = cx.world.replication(target.id())?;

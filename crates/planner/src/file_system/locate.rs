@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::rename;
 use crate::context::Context;
 use crate::observed::{FileSystem, State};
 use crate::part::Part;
@@ -102,13 +103,13 @@ fn find_by_name(cx: &Context<'_>, part: &mut Part<'_>) -> Result<Option<FileSyst
             Some(_) => Problem::stalled(
                 Reason::FileSystemAmbiguous,
                 format!(
-                    "A StorageClass or PersistentVolume labelled for this object uses {id}, which is not tagged for it. Set fileSystem.id to {id}, or delete them to start afresh."
+                    "A StorageClass or PersistentVolume labelled for this object uses {id}, which is not tagged for it. Set fileSystem.id to {id} to carry on with its data, or give this object another name to start afresh."
                 ),
             ),
         });
     }
     let Some(passing) = found.iter().find(|found| found.state != State::Deleted) else {
-        return Ok(None);
+        return rename::refuse(cx).map(|()| None);
     };
     let problem = Problem::working(
         Reason::CreatingFileSystem,

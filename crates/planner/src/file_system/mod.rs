@@ -1,19 +1,23 @@
 //! The file system: finding it, creating it, and keeping its settings.
 
 mod borrowed;
+mod driver_access;
 mod frozen;
 mod locate;
 mod policy;
+mod rename;
 mod replication;
 mod settings;
+mod statements;
 
 use std::sync::Arc;
 
 use efs_operator_crd::EfsStorageStatus;
 pub use frozen::check_frozen;
 pub use locate::find_for_deletion;
-pub use policy::wanted_statements;
+pub use policy::{PolicyPlan, change_by as policy_change_by};
 pub use replication::{end as end_replication, record_to_carry_on};
+pub use statements::wanted_statements;
 
 use crate::context::Context;
 use crate::observed::{AccessPoint, FileSystem, MountTarget, State};
@@ -26,6 +30,8 @@ pub struct Target {
     pub file_system: FileSystem,
     pub exists: bool,
     pub ours: bool,
+    /// `None` if it could not be planned.
+    pub policy: Option<PolicyPlan>,
 }
 
 impl Target {
@@ -34,6 +40,7 @@ impl Target {
             exists: true,
             ours: cx.owns(&file_system.tags),
             file_system,
+            policy: None,
         }
     }
 
@@ -44,6 +51,20 @@ impl Target {
     /// AWS refuses most changes to a file system in any other state than `available`.
     pub fn gate(&self) -> Gate<'static> {
         (self.file_system.state != State::Available).then_some("the file system")
+    }
+
+    /// What a mount target or an access point waits for: nothing may reach the file system before
+    /// its policy is in place.
+    pub fn opening_gate(&self) -> Gate<'static> {
+        let must_stay_closed = (self.policy.as_ref()).is_none_or(|it| it.must_stay_closed);
+        self.gate()
+            .or((self.ours && must_stay_closed).then_some("the policy"))
+    }
+
+    /// Whether it was there before the object, which then found it and did not make it.
+    pub fn predates(&self, cx: &Context<'_>) -> bool {
+        let created = cx.storage.metadata.creation_timestamp.as_ref();
+        self.exists && created.is_some_and(|time| self.file_system.created < time.0)
     }
 
     /// Reads something of the file system. One that is still to be made has none of anything.
@@ -84,7 +105,7 @@ pub fn plan(
         Err(problem) if problem.reason == Reason::ClusterNotFound => return Err(problem),
         other => other,
     };
-    let target = match locate::find(cx, part)? {
+    let mut target = match locate::find(cx, part)? {
         Some(file_system) => Target::existing(cx, file_system),
         None => cluster_exists.map(|_| create(cx, part))?,
     };
@@ -93,6 +114,7 @@ pub fn plan(
         check_frozen(cx, &target)?;
         observe_state(cx, part, &target, status);
     }
+    target.policy = part.section(|part| Ok(policy::plan(cx, part, &target)?));
     part.section(|part| {
         if target.ours {
             settings::converge(cx, part, &target)
@@ -103,7 +125,9 @@ pub fn plan(
     if target.ours {
         part.section(|part| replication::plan(cx, part, &target, status));
     }
-    part.section(|part| policy::check_mounts(cx, part, &target));
+    if let Some(PolicyPlan { policy, .. }) = &target.policy {
+        part.section(|part| Ok(policy::check_mounts(cx, part, &target, policy)?));
+    }
     Ok(target)
 }
 
@@ -132,6 +156,7 @@ fn create(cx: &Context<'_>, part: &mut Part<'_>) -> Target {
         file_system,
         exists: false,
         ours: true,
+        policy: None,
     }
 }
 
@@ -140,7 +165,7 @@ fn check_writable(cx: &Context<'_>, part: &mut Part<'_>, target: &Target) {
     if target.file_system.is_replica && (cx.has_classes() || claims.any(|claim| !claim.read_only()))
     {
         let message = format!(
-            "{} is a replica, so nothing can write to it. End its replication with `aws efs delete-replication-configuration`, or use only readOnly claims and dynamicProvisioning: false.",
+            "{} is a replica, so nothing can write to it. Use only readOnly claims and dynamicProvisioning: false. Or, to fail over, end its replication with `aws efs delete-replication-configuration`, after which it gets no further changes.",
             target.id()
         );
         part.stall(Reason::FileSystemReadOnly, message);
@@ -153,20 +178,8 @@ fn observe_state(
     target: &Target,
     status: &mut EfsStorageStatus,
 ) {
-    let FileSystem {
-        id,
-        arn,
-        state,
-        created,
-        ..
-    } = &target.file_system;
-    let is_older = cx
-        .storage
-        .metadata
-        .creation_timestamp
-        .as_ref()
-        .is_some_and(|time| *created < time.0);
-    if target.ours && is_older && cx.previous.file_system_id.is_none() {
+    let FileSystem { id, arn, state, .. } = &target.file_system;
+    if target.ours && target.predates(cx) && cx.previous.file_system_id.is_none() {
         part.notice(
             "FileSystemFound",
             format!("Found {id}, which was kept under this name, with its data."),

@@ -1,113 +1,168 @@
-//! The file system policy.
+//! Keeping the file system's policy, without locking out a volume that is in use.
 
-use efs_operator_crd::Policy;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::Target;
-use crate::classes::meaning::has_option;
+use super::statements::{driver_role_in, wanted_statements};
+use super::{Target, driver_access};
 use crate::context::Context;
-use crate::iam_document;
-use crate::iam_request::Request;
-use crate::part::Part;
+use crate::hold::hold;
+use crate::mounts::changes::{PolicyChange, volumes_cut};
+use crate::mounts::users::Users;
+use crate::mounts::{Answer, Mount, Policy};
+use crate::observed::{FileSystem, MountTarget};
+use crate::part::{Gate, Part};
 use crate::words::list;
-use crate::{AwsStep, Observed, Problem, Reason};
+use crate::{AwsStep, Observed, Reason, iam_document, volumes};
 
-/// Empty for no policy at all. Any policy ends the default of allowing everyone, so one that would
-/// only deny gets an Allow.
-pub fn wanted_statements(policy: &Policy, arn: &str) -> Vec<Value> {
-    let mut defaults = Vec::new();
-    let allows = policy
-        .statements
-        .iter()
-        .any(|statement| statement["Effect"] == "Allow");
-    if !allows && (policy.require_tls() || !policy.statements.is_empty()) {
-        defaults.push(json!({
-            "Sid": "EfsOperatorAllowMountTargets",
-            "Effect": "Allow",
-            "Principal": {"AWS": "*"},
-            "Action": ["elasticfilesystem:ClientMount", "elasticfilesystem:ClientRootAccess", "elasticfilesystem:ClientWrite"],
-            "Condition": {"Bool": {"elasticfilesystem:AccessedViaMountTarget": "true"}},
-        }));
-    }
-    if policy.require_tls() {
-        defaults.push(json!({
-            "Sid": "EfsOperatorRequireTls",
-            "Effect": "Deny",
-            "Principal": {"AWS": "*"},
-            "Action": "*",
-            "Condition": {"Bool": {"aws:SecureTransport": "false"}},
-        }));
-    }
-    // A default that was copied into the spec would come twice, and AWS refuses a repeated Sid.
-    let is_written = |default: &Value| {
-        policy.statements.iter().any(|written| {
-            iam_document::meaning(written, Some(arn)) == iam_document::meaning(default, Some(arn))
-        })
+pub struct PolicyPlan {
+    /// The one that will be in force once the steps that are not held have been taken.
+    pub policy: Policy,
+    /// The file system has no mount target, and must get none under the policy that it has now.
+    pub must_stay_closed: bool,
+    pub is_held: bool,
+}
+
+pub fn plan(cx: &Context<'_>, part: &mut Part<'_>, target: &Target) -> Observed<PolicyPlan> {
+    let (stored, mount_targets) = (
+        target.read(|id| cx.world.policy(id)),
+        target.mount_targets(cx),
+    );
+    let (stored, file_system) = (stored?, &target.file_system);
+    let stored = stored.as_deref();
+    let present = Policy::stored(file_system, stored);
+    let unchanged = |policy, is_held| PolicyPlan {
+        policy,
+        must_stay_closed: false,
+        is_held,
     };
-    defaults.retain(|default| !is_written(default));
-
-    let mut statements = [defaults, policy.statements.clone()].concat();
-    for statement in statements.iter_mut().filter_map(Value::as_object_mut) {
-        if !statement.contains_key("NotResource") {
-            statement.entry("Resource").or_insert_with(|| arn.into());
-        }
+    if !target.ours {
+        return Ok(unchanged(present, false));
     }
-    statements
-}
+    let driver_role = driver_access::role_to_allow(cx, part, target, stored)?;
+    let wanted = wanted_statements(
+        &cx.spec.file_system.policy,
+        &file_system.arn,
+        driver_role.as_deref(),
+    );
+    if is_in_place(file_system, stored, &wanted) {
+        return Ok(unchanged(present, false));
+    }
 
-pub fn change(cx: &Context<'_>, target: &Target) -> Observed<Option<AwsStep>> {
-    let (file_system_id, arn) = (target.id().to_owned(), &target.file_system.arn);
-    let wanted = wanted_statements(&cx.spec.file_system.policy, arn);
-    Ok(
-        match (
-            target.read(|id| cx.world.policy(id))?.as_deref(),
-            wanted.is_empty(),
-        ) {
-            (None, true) => None,
-            (Some(_), true) => Some(AwsStep::DeletePolicy { file_system_id }),
-            (Some(actual), false) if iam_document::says(actual, &wanted, Some(arn)) => None,
-            (_, false) => Some(AwsStep::PutPolicy {
-                file_system_id,
-                document: iam_document::document(wanted),
-            }),
+    let (planned, mount_targets) = (Policy::of(file_system, &wanted), mount_targets?);
+    let is_reachable = !mount_targets.is_empty();
+    let held = match target.exists {
+        true => hold_if_cutting(cx, part, target, &mount_targets, [&present, &planned])?,
+        false => None,
+    };
+    let file_system_id = target.id().to_owned();
+    let step = match wanted.is_empty() {
+        true => AwsStep::DeletePolicy { file_system_id },
+        false => AwsStep::PutPolicy {
+            file_system_id,
+            document: iam_document::document(wanted),
+            is_reachable,
         },
-    )
+    };
+    part.adjust(step, held.or(target.gate())).note =
+        (target.exists).then(|| PolicyChange::between(&present, &planned).in_words());
+    Ok(match held {
+        Some(_) => unchanged(present, true),
+        None => PolicyPlan {
+            policy: planned,
+            must_stay_closed: !is_reachable,
+            is_held: false,
+        },
+    })
 }
 
-/// Pods mount anonymously unless their class has the option `iam`.
-pub fn check_mounts(cx: &Context<'_>, part: &mut Part<'_>, target: &Target) -> Result<(), Problem> {
-    let classes = cx.spec.storage_classes(cx.name);
-    let anonymous_classes =
-        (classes.iter()).filter(|class| !has_option(&class.mount_options, "iam"));
-    let claimed_volumes = cx
-        .spec
-        .volumes
-        .iter()
-        .filter(|volume| !volume.claims.is_empty());
-    let users: Vec<String> = anonymous_classes
-        .map(|class| format!("the class {}", class.name))
-        .chain(claimed_volumes.map(|volume| format!("the volume {}", volume.name)))
+fn is_in_place(file_system: &FileSystem, stored: Option<&str>, wanted: &[Value]) -> bool {
+    stored.map_or(wanted.is_empty(), |text| {
+        iam_document::says(text, wanted, Some(&file_system.arn))
+    })
+}
+
+/// What a spec would make of someone else's policy, leaving aside which driver it names.
+pub fn change_by(
+    spec: &efs_operator_crd::Policy,
+    file_system: &FileSystem,
+    stored: Option<&str>,
+) -> Option<PolicyChange> {
+    let wanted = wanted_statements(spec, &file_system.arn, driver_role_in(stored).as_deref());
+    (!is_in_place(file_system, stored, &wanted)).then(|| {
+        PolicyChange::between(
+            &Policy::stored(file_system, stored),
+            &Policy::of(file_system, &wanted),
+        )
+    })
+}
+
+fn hold_if_cutting(
+    cx: &Context<'_>,
+    part: &mut Part<'_>,
+    target: &Target,
+    mount_targets: &[MountTarget],
+    policies: [&Policy; 2],
+) -> Observed<Gate<'static>> {
+    let (users, access_points) = (
+        Users::read(cx.world, target.id(), mount_targets),
+        target.access_points(cx),
+    );
+    let users = users?;
+    let cut = volumes_cut(policies, &users, &access_points?);
+    if cut.is_empty() {
+        return Ok(None);
+    }
+    let clients: Vec<_> = cut.iter().map(|volume| Mount::of(volume).client).collect();
+    let setting = match () {
+        () if clients.iter().any(|it| !it.tls) => "anonymousMounts: Any and requireTls: false",
+        () if clients.iter().any(|it| it.access_point.is_none()) => "anonymousMounts: Any",
+        () => "anonymousMounts: AccessPoints",
+    };
+    let message = format!(
+        "The new policy of {} would stop the Bound volume {} from mounting, writing or acting as root, so the old one stays. A volume keeps the handle and mount options that it was made with. Under fileSystem.policy, write {setting}, with no Deny that refuses them.",
+        target.id(),
+        list(cut.iter().map(|volume| volume.title())),
+    );
+    Ok(hold(cx, part, &message))
+}
+
+/// Stalls if the policy is sure to refuse a class's or a volume's mounts.
+pub fn check_mounts(
+    cx: &Context<'_>,
+    part: &mut Part<'_>,
+    target: &Target,
+    policy: &Policy,
+) -> Observed<()> {
+    let mut mounts: Vec<(String, Mount)> = (cx.spec.storage_classes(cx.name).iter())
+        .map(|class| {
+            (
+                format!("the class {}", class.name),
+                Mount::of_class(&class.mount_options),
+            )
+        })
         .collect();
-    if users.is_empty() {
+    for volume in cx.spec.volumes.iter().filter(|it| !it.claims.is_empty()) {
+        let mount = match volumes::access_point_id(cx, target, volume)? {
+            Some(id) => Mount::through(Some(&id), &[]),
+            None => Mount::of_class(&[]),
+        };
+        mounts.push((format!("the volume {}", volume.name), mount));
+    }
+    mounts.retain(|(_, mount)| policy.rights(&mount.client).mount == Answer::No);
+    if mounts.is_empty() {
         return Ok(());
     }
-    let policy = &cx.spec.file_system.policy;
-    let statements = match (target.ours, policy.statements.is_empty()) {
-        (true, true) => None,
-        (true, false) => Some(wanted_statements(policy, &target.file_system.arn)),
-        (false, _) => cx
-            .world
-            .policy(target.id())?
-            .as_deref()
-            .and_then(iam_document::statements),
+    let cure = match target.ours {
+        true => "Write fileSystem.policy.anonymousMounts: AccessPoints",
+        false => {
+            "Have its owner allow elasticfilesystem:ClientMount for the principal \"*\", on the conditions elasticfilesystem:AccessedViaMountTarget and elasticfilesystem:AccessPointArn"
+        }
     };
-    let mount = Request::anonymous("ClientMount", true);
-    if statements.is_some_and(|statements| mount.is_allowed_by(&statements) == Some(false)) {
-        let (id, users) = (target.id(), list(users));
-        part.stall(
-            Reason::PolicyBlocksMounts,
-            format!("The policy of {id} lets no anonymous client mount, so pods cannot mount {users}. Allow elasticfilesystem:ClientMount for the principal \"*\", on the condition elasticfilesystem:AccessedViaMountTarget. A class can instead have the mount option iam, which mounts as the node's role."),
-        );
-    }
+    let message = format!(
+        "The policy of {} does not let pods mount {}. {cure}, and narrow any Deny that refuses them. A class can instead have the mount option iam, which mounts as the node's role.",
+        target.id(),
+        list(mounts.iter().map(|(title, _)| title)),
+    );
+    part.stall(Reason::PolicyBlocksMounts, message);
     Ok(())
 }

@@ -9,7 +9,7 @@ use efs_operator_crd::{self as crd, EfsStorageStatus};
 use super::Target;
 use crate::context::Context;
 use crate::observed::{FileSystem, Replication, Tags};
-use crate::part::Part;
+use crate::part::{Gate, Part};
 use crate::{
     AwsRead, AwsStep, Observed, Problem, Reason, Resource, WarningReason, World, names, timing,
 };
@@ -79,27 +79,46 @@ pub fn plan(
         record.is_some() && recorded_id.is_none_or(|id| id == actual.replica_id)
     };
     match (wanted, actual.filter(is_ours)) {
-        (_, Some(outdated)) if !is_current => end(part, target, outdated),
-        (None, _) => {
-            let keys = vec![names::REPLICATION_TAG.to_owned()];
-            part.adjust(AwsStep::Untag { resource: Resource::FileSystem { id: target.id().to_owned() }, keys }, target.gate());
+        (_, Some(outdated)) if !is_current => {
+            end(part, target, outdated);
+            let gate = Some("the old replication to end");
+            match wanted {
+                Some(wanted) => start(part, target, wanted, false, gate),
+                None => erase_record(part, target, gate),
+            }
         }
+        (None, _) => erase_record(part, target, None),
         (Some(wanted), _) => match (actual, recorded_id.filter(|_| is_current)) {
             (Some(actual), recorded_id) => keep(part, target, wanted, actual, recorded_id),
             (None, Some(replica_id)) => part.warn(
                 WarningReason::ReplicationEnded,
                 format!("Someone ended the replication to {replica_id}, so it is not restarted. Remove fileSystem.replication; adding it again makes a new replica."),
             ),
-            (None, None) => {
-                if !is_current {
-                    write_record(part, target, digest(wanted));
-                }
-                let step = AwsStep::CreateReplication { file_system_id: target.id().to_owned(), destination: wanted.clone() };
-                part.adjust(step, target.gate().or((!is_current).then_some("the replication tag")));
-            }
+            (None, None) => start(part, target, wanted, is_current, None),
         },
     }
     Ok(())
+}
+
+fn start(
+    part: &mut Part<'_>,
+    target: &Target,
+    wanted: &crd::Replication,
+    is_recorded: bool,
+    gate: Gate<'_>,
+) {
+    if !is_recorded {
+        write_record(part, target, digest(wanted), gate);
+    }
+    let step = AwsStep::CreateReplication {
+        file_system_id: target.id().to_owned(),
+        destination: wanted.clone(),
+    };
+    let gate = gate
+        .or(target.gate())
+        .or((!is_recorded).then_some("the replication tag"));
+    part.adjust(step, gate).note =
+        Some("this makes a new replica, which is billed until a person deletes it".to_owned());
 }
 
 fn keep(
@@ -124,7 +143,7 @@ fn keep(
         );
     }
     if recorded_id != Some(replica_id) {
-        write_record(part, target, full_record(wanted, replica_id));
+        write_record(part, target, full_record(wanted, replica_id), None);
     }
     if matches!(status.as_str(), "ERROR" | "PAUSED" | "PAUSING") {
         part.warn(WarningReason::ReplicationUnhealthy, format!("AWS reports the replication to {replica_id} as {status}. Check the KMS keys of both file systems."));
@@ -156,7 +175,15 @@ pub fn end(part: &mut Part<'_>, target: &Target, replication: &Replication) {
     }
 }
 
-fn write_record(part: &mut Part<'_>, target: &Target, value: String) {
+fn erase_record(part: &mut Part<'_>, target: &Target, gate: Gate<'_>) {
+    let resource = Resource::FileSystem {
+        id: target.id().to_owned(),
+    };
+    let keys = vec![names::REPLICATION_TAG.to_owned()];
+    part.adjust(AwsStep::Untag { resource, keys }, gate.or(target.gate()));
+}
+
+fn write_record(part: &mut Part<'_>, target: &Target, value: String, gate: Gate<'_>) {
     let tags = Tags::from([(names::REPLICATION_TAG.to_owned(), value)]);
     part.adjust(
         AwsStep::Tag {
@@ -165,7 +192,7 @@ fn write_record(part: &mut Part<'_>, target: &Target, value: String) {
             },
             tags,
         },
-        target.gate(),
+        gate.or(target.gate()),
     );
 }
 

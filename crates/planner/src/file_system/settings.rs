@@ -2,7 +2,7 @@
 
 use efs_operator_crd::{FileSystemSpec, ThroughputMode};
 
-use super::{Target, policy};
+use super::Target;
 use crate::context::Context;
 use crate::observed::{LifecycleRules, ThroughputSetting};
 use crate::part::Part;
@@ -44,10 +44,8 @@ pub fn converge(cx: &Context<'_>, part: &mut Part<'_>, target: &Target) -> Resul
         &cx.previous.managed_tag_keys,
         gate,
     );
-    for change in [policy::change(cx, target), backup_change(cx, target)] {
-        if let Some(Some(step)) = part.section(|_| Ok(change?)) {
-            part.adjust(step, gate);
-        }
+    if let Some(Some(step)) = part.section(|_| Ok(backup_change(cx, target)?)) {
+        part.adjust(step, gate);
     }
 
     // Archiving needs Elastic throughput, so it starts after a move to Elastic and ends before a move away.

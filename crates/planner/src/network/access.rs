@@ -1,139 +1,161 @@
-//! Which nodes the security groups let through to port 2049.
+//! The mount targets' rules as they are and as they will be, and whether those admit the nodes.
 
 use std::collections::BTreeSet;
-use std::net::IpAddr;
 
 use efs_operator_crd::IpAddressType;
 
 use super::group::Groups;
+use super::{ClusterVpc, node_rules};
 use crate::context::Context;
-use crate::observed::{Node, Peer, Rule};
+use crate::mounts::{Answer, MountTargetAccess, Network, Route};
+use crate::observed::{MountTarget, Node, Rule};
 use crate::part::Part;
-use crate::words::list;
-use crate::{Observed, Reason, WarningReason, World};
+use crate::words::{list, list_all};
+use crate::{Observed, Reason, WarningReason, names};
 
-/// A mount target as it will be, and the nodes of its zone.
-pub(super) struct Door<'a> {
-    pub nodes: &'a [&'a Node],
+/// A mount target with the ids of its security groups, now and as planned.
+pub struct Placement {
+    /// `None` for one that is still to be made.
+    pub mount_target: Option<MountTarget>,
+    pub zone: String,
     pub ip_address_type: IpAddressType,
-    pub group_ids: BTreeSet<String>,
+    pub present: BTreeSet<String>,
+    pub planned: BTreeSet<String>,
 }
 
-/// Whether `rules` admit a client with these addresses. It counts as admitted unless it is seen
-/// not to be: by a prefix list always, and by a group unless its interface is known to lack it.
-pub fn admits(
-    world: &World<'_>,
-    vpc_id: &str,
-    rules: &BTreeSet<Rule>,
-    addresses: &[IpAddr],
-) -> bool {
-    let peers = || {
-        rules
+pub struct Access<'a> {
+    pub cx: &'a Context<'a>,
+    pub vpc: &'a ClusterVpc<'a>,
+    pub groups: &'a Groups,
+    pub placements: &'a [Placement],
+}
+
+impl<'a> Access<'a> {
+    pub fn present(&self) -> Observed<Network<'a>> {
+        self.present_with(&self.groups.present_rules())
+    }
+
+    /// As it is now, but for the rules of our group.
+    pub fn present_with(&self, own_rules: &BTreeSet<Rule>) -> Observed<Network<'a>> {
+        let existing = self
+            .placements
             .iter()
-            .filter(|rule| rule.covers_nfs())
-            .map(|rule| &rule.peer)
-    };
-    let by_address = |peer: &Peer| match peer {
-        Peer::Cidr(cidr) => {
-            addresses.is_empty() || addresses.iter().any(|address| cidr.contains(address))
-        }
-        Peer::PrefixList(_) => true,
-        Peer::Group(_) => false,
-    };
-    // Listing the VPC's interfaces is costly, so it comes last.
-    let by_group = |peer: &Peer| {
-        let Peer::Group(id) = peer else { return false };
-        let Ok(interfaces) = world.groups_by_address(vpc_id) else {
-            return true;
-        };
-        addresses
-            .iter()
-            .find_map(|address| interfaces.get(address))
-            .is_none_or(|groups| groups.contains(id))
-    };
-    peers().any(by_address) || peers().any(by_group)
-}
+            .filter(|it| it.mount_target.is_some());
+        self.network(existing.map(|it| (it, &it.present)), own_rules)
+    }
 
-pub(super) fn check(
-    cx: &Context<'_>,
-    part: &mut Part<'_>,
-    vpc_id: &str,
-    groups: &Groups,
-    doors: &[Door<'_>],
-) -> Observed<()> {
-    if !cx.serves_pods() {
-        return Ok(());
+    pub fn planned(&self) -> Observed<Network<'a>> {
+        let own_rules =
+            (self.groups.own_rules.clone()).unwrap_or_else(|| self.groups.present_rules());
+        self.network(
+            self.placements.iter().map(|it| (it, &it.planned)),
+            &own_rules,
+        )
     }
-    let mut refused = Vec::new();
-    for door in doors {
-        refused.extend(refused_at(cx, vpc_id, groups, door)?);
-    }
-    if refused.is_empty() {
-        return Ok(());
-    }
-    let cure = match groups.own_rules {
-        Some(_) => "Widen network.allow.".to_owned(),
-        None => format!(
-            "Admit TCP 2049 from them in {}.",
-            list(doors.iter().flat_map(|door| &door.group_ids))
-        ),
-    };
-    let all = refused.len() == doors.iter().map(|door| door.nodes.len()).sum::<usize>();
-    let message = format!(
-        "The mount targets' security groups do not admit {}, so mounts there hang. {cure}",
-        list(refused.iter().map(|node| &node.name))
-    );
-    if all {
-        part.stall(Reason::NodesNotAdmitted, message.clone());
-    }
-    part.warn(WarningReason::NodesNotAdmitted, message);
-    Ok(())
-}
 
-fn refused_at<'a>(
-    cx: &Context<'_>,
-    vpc_id: &str,
-    groups: &Groups,
-    door: &Door<'a>,
-) -> Observed<Vec<&'a Node>> {
-    let reaches = |address: &&IpAddr| match door.ip_address_type {
-        IpAddressType::IPv4 => address.is_ipv4(),
-        IpAddressType::IPv6 => address.is_ipv6(),
-        IpAddressType::DualStack => true,
-    };
-    let mut refused = door.nodes.to_vec();
-    let let_through = |refused: &mut Vec<&Node>, rules: &BTreeSet<Rule>| {
-        refused.retain(|node| {
-            !admits(
-                cx.world,
-                vpc_id,
-                rules,
-                &node
-                    .addresses
+    fn network(
+        &self,
+        placements: impl Iterator<Item = (&'a Placement, &'a BTreeSet<String>)>,
+        own_rules: &BTreeSet<Rule>,
+    ) -> Observed<Network<'a>> {
+        let mut mount_targets = Vec::new();
+        for (placement, group_ids) in placements {
+            let mut rules = BTreeSet::new();
+            for id in group_ids {
+                if id == self.groups.own_id() {
+                    rules.extend(own_rules.iter().cloned());
+                } else if let Some(group) = &*self.cx.world.security_group(id)? {
+                    rules.extend(group.ingress.iter().cloned());
+                }
+            }
+            mount_targets.push(MountTargetAccess {
+                zone: placement.zone.clone(),
+                addresses: placement
+                    .mount_target
                     .iter()
-                    .filter(reaches)
-                    .copied()
-                    .collect::<Vec<_>>(),
-            )
-        });
-    };
-    let own_rules = groups
-        .own_rules
-        .as_ref()
-        .filter(|_| door.group_ids.contains(groups.own_id()));
-    if let Some(rules) = own_rules {
-        let_through(&mut refused, rules);
-    }
-    for id in door
-        .group_ids
-        .iter()
-        .filter(|id| own_rules.is_none() || *id != groups.own_id())
-    {
-        if !refused.is_empty()
-            && let Some(group) = &*cx.world.security_group(id)?
-        {
-            let_through(&mut refused, &group.ingress);
+                    .flat_map(MountTarget::addresses)
+                    .collect(),
+                ip_address_type: placement.ip_address_type,
+                rules,
+            });
         }
+        Ok(Network {
+            nodes: self.vpc.nodes,
+            mount_targets,
+        })
     }
-    Ok(refused)
+
+    /// Warns of nodes that a mount target refuses, and stalls if that is all of them.
+    pub fn check(&self, part: &mut Part<'_>, network: &Network<'_>) -> Observed<()> {
+        // What was not read may hold the very rule that admits them.
+        if !self.cx.serves_pods() || self.groups.are_nodes_unread {
+            return Ok(());
+        }
+        let (mut refused, mut any_admitted) = (Vec::new(), false);
+        for node in self.vpc.nodes.iter() {
+            // A zone without a mount target is reported as such.
+            if network.mount_target(&Route::OwnZone, node)?.is_some() {
+                match network.reach(&Route::OwnZone, node)? {
+                    Answer::No => refused.push(node),
+                    Answer::Unknown | Answer::Yes => any_admitted = true,
+                }
+            }
+        }
+        if refused.is_empty() {
+            return Ok(());
+        }
+        let message = format!(
+            "The mount targets' security groups do not admit {}, so mounts there hang. {}",
+            list(refused.iter().map(|node| &node.name)),
+            self.cure(&refused)?
+        );
+        if !any_admitted {
+            part.stall(Reason::NodesNotAdmitted, message.clone());
+        }
+        part.warn(WarningReason::NodesNotAdmitted, message);
+        Ok(())
+    }
+
+    /// What would admit these nodes.
+    pub fn cure(&self, nodes: &[&Node]) -> Observed<String> {
+        if self.groups.own_rules.is_some() {
+            return Ok(
+                "Write network.allow.nodes: true, or list their ranges or groups there.".to_owned(),
+            );
+        }
+        let attached: BTreeSet<&String> =
+            self.placements.iter().flat_map(|it| &it.planned).collect();
+        for id in &attached {
+            if let Some(group) = &*self.cx.world.security_group(id)?
+                && let Some(cluster) = group.tags.get(names::CLUSTER_TAG)
+                && let Some(owner) = group.tags.get(names::STORAGE_TAG)
+            {
+                return Ok(format!(
+                    "In the EfsStorage {owner} of the cluster {cluster}, add {} under network.allow.",
+                    self.lines_that_admit(nodes)?
+                ));
+            }
+        }
+        Ok(format!("Admit TCP 2049 from them in {}.", list(attached)))
+    }
+
+    fn lines_that_admit(&self, nodes: &[&Node]) -> Observed<String> {
+        let cover = node_rules::cover(self.cx, self.vpc, nodes, |_| false)?;
+        let ranges = node_rules::subnets_of(self.vpc, &cover.untagged)?;
+        let lists = [
+            ("securityGroupIds", Vec::from_iter(cover.groups)),
+            (
+                "cidrs",
+                ranges.iter().map(|it| format!("\"{it}\"")).collect(),
+            ),
+        ];
+        let lists = lists.iter().filter(|(_, entries)| !entries.is_empty());
+        Ok(
+            match list_all(lists.map(|(key, entries)| format!("`{key}: [{}]`", entries.join(", "))))
+            {
+                lines if lines.is_empty() => "their ranges or groups".to_owned(),
+                lines => lines,
+            },
+        )
+    }
 }

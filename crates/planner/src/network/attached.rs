@@ -11,19 +11,19 @@ use crate::file_system::Target;
 use crate::part::Part;
 use crate::problem::GROUP_IN_USE;
 use crate::words::list;
-use crate::{AwsStep, Problem, Reason, Step, WarningReason};
+use crate::{AwsStep, Observed, Problem, Reason, Step, WarningReason, names};
 
 const GROUPS_AT_MOST: usize = 5;
 
 /// Gives the groups that the mount target will have. Those that someone else put there stay.
-pub fn converge(
+pub fn planned(
     cx: &Context<'_>,
     part: &mut Part<'_>,
     target: &Target,
     groups: &Groups,
     id: &str,
     actual: &BTreeSet<String>,
-) -> BTreeSet<String> {
+) -> Observed<BTreeSet<String>> {
     if !target.ours {
         if cx
             .spec
@@ -37,36 +37,35 @@ pub fn converge(
                 format!("{id} is borrowed, so it is not given network.securityGroupIds."),
             );
         }
-        return actual.clone();
+        return Ok(actual.clone());
     }
-    let is_foreign = |group: &&String| {
-        *group != groups.own_id() && !cx.previous.managed_security_group_ids.contains(group)
-    };
-    let group_ids: BTreeSet<String> = actual
-        .iter()
-        .filter(is_foreign)
-        .chain(&groups.wanted)
-        .cloned()
-        .collect();
-    if group_ids == *actual {
-        return group_ids;
+    let mut group_ids = groups.wanted.clone();
+    for group in actual.difference(&groups.wanted) {
+        let is_ours =
+            group == groups.own_id() || cx.previous.managed_security_group_ids.contains(group);
+        if !is_ours && !is_predecessors(cx, group)? {
+            group_ids.insert(group.clone());
+        }
     }
     if group_ids.len() > GROUPS_AT_MOST {
         let message = format!(
-            "The mount target {id} would have the groups {}, but AWS allows {GROUPS_AT_MOST}. Take some off it.",
+            "The mount target {id} would have the groups {}, but AWS allows {GROUPS_AT_MOST}. Take off one that no client needs.",
             list(&group_ids)
         );
         part.stall(Reason::TooManySecurityGroups, message);
-        return actual.clone();
+        return Ok(actual.clone());
     }
-    part.require(
-        AwsStep::SetMountTargetGroups {
-            mount_target_id: id.to_owned(),
-            group_ids: group_ids.clone(),
-        },
-        groups.swap_gate,
-    );
-    group_ids
+    Ok(group_ids)
+}
+
+/// After a rename nobody keeps the old object's group, so it would go on admitting whom it did.
+fn is_predecessors(cx: &Context<'_>, id: &str) -> Observed<bool> {
+    let group = cx.world.security_group(id)?;
+    let tags = group.as_ref().as_ref().map(|group| &group.tags);
+    match tags.and_then(|tags| names::storage_of(tags, &cx.settings.cluster_name)) {
+        Some(other) => cx.may_succeed(other),
+        None => Ok(false),
+    }
 }
 
 /// Lets go of groups that the spec no longer wants, once no mount target has them.
@@ -74,7 +73,7 @@ pub fn retire(
     cx: &Context<'_>,
     part: &mut Part<'_>,
     groups: &Groups,
-    coverage: &Coverage<'_>,
+    coverage: &Coverage,
     status: &mut EfsStorageStatus,
 ) {
     let is_attached = |id: &String| {

@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::rules;
-use super::zones::Zone;
+use efs_operator_crd::EfsStorageStatus;
+
+use super::{ClusterVpc, rules};
 use crate::context::Context;
 use crate::file_system::Target;
-use crate::observed::{Rule, SecurityGroup, Vpc};
+use crate::observed::{Rule, SecurityGroup};
 use crate::part::{Gate, NEW_GROUP, Part};
 use crate::words::list;
 use crate::{AwsStep, Observed, Problem, Reason, Resource, names, tags};
@@ -22,13 +23,25 @@ pub struct Groups {
     pub wanted: BTreeSet<String>,
     /// What creating a mount target waits for.
     pub create_gate: Gate<'static>,
-    /// What changing the groups of a mount target in use waits for.
-    pub swap_gate: Gate<'static>,
+    /// What taking a rule or a group away waits for.
+    pub removal_gate: Gate<'static>,
+    /// AWS has refused a new rule, so that wait may be long.
+    pub is_refused: bool,
+    /// So `own_rules` may lack what the nodes need.
+    pub are_nodes_unread: bool,
 }
 
 impl Groups {
     pub fn own_id(&self) -> &str {
         self.own.as_ref().map_or(NEW_GROUP, |own| &own.id)
+    }
+
+    /// The rules that our group has now.
+    pub fn present_rules(&self) -> BTreeSet<Rule> {
+        self.own
+            .as_ref()
+            .map(|own| own.ingress.clone())
+            .unwrap_or_default()
     }
 }
 
@@ -46,9 +59,9 @@ pub fn plan(
     cx: &Context<'_>,
     part: &mut Part<'_>,
     target: &Target,
-    (vpc_id, vpc): (&str, &Vpc),
+    vpc: &ClusterVpc<'_>,
     named: Option<SecurityGroup>,
-    zones: &[Zone<'_>],
+    status: &mut EfsStorageStatus,
 ) -> Result<Groups, Problem> {
     let mut groups = Groups {
         own: named.clone().filter(|group| cx.owns(&group.tags)),
@@ -59,8 +72,9 @@ pub fn plan(
     }
     if !cx.spec.network.security_group_ids.is_empty() {
         groups.wanted = cx.spec.network.security_group_ids.iter().cloned().collect();
-        groups.create_gate = check_given(cx, part, vpc_id)?;
-        groups.swap_gate = groups.create_gate;
+        groups.create_gate = check_given(cx, part, vpc.id)?;
+        groups.removal_gate = groups.create_gate;
+        status.node_security_group_ids.clear();
         return Ok(groups);
     }
     if let (Some(foreign), None) = (&named, &groups.own) {
@@ -74,10 +88,9 @@ pub fn plan(
         return Err(Problem::stalled(Reason::SecurityGroupConflict, message));
     }
 
-    let rules = rules::wanted(cx, vpc)?;
     match &groups.own {
         None => {
-            part.require(creation(cx, vpc_id), None);
+            part.require(creation(cx, vpc.id), None);
             groups.create_gate = Some("the security group");
         }
         Some(own) => {
@@ -92,9 +105,8 @@ pub fn plan(
             );
         }
     }
-    groups.swap_gate = rules::converge(cx, part, vpc_id, &groups, &rules, zones);
     groups.wanted = BTreeSet::from([groups.own_id().to_owned()]);
-    groups.own_rules = Some(rules);
+    rules::plan(cx, part, vpc, &mut groups, status)?;
     Ok(groups)
 }
 

@@ -1,31 +1,45 @@
 //! The path from a node to the file system: mount targets, and the groups that guard them.
 
-pub mod access;
+mod access;
 mod attached;
 mod group;
 mod mount_targets;
+mod node_rules;
+mod removal;
 mod rules;
 mod zones;
 
+use access::Access;
 use efs_operator_crd::{EfsStorageStatus, MountTargetStatus};
 pub use group::own_group;
 
 use crate::context::Context;
 use crate::file_system::Target;
-use crate::observed::{MountTarget, State, VpcDns};
+use crate::mounts::{MountTargetAccess, Nodes};
+use crate::observed::{MountTarget, State, Vpc, VpcDns};
 use crate::part::{Gate, Part};
 use crate::words::list_all;
 use crate::{Problem, Reason, WarningReason};
 
-/// Tells whether every zone that needs a mount target has one that is available.
+/// The cluster's VPC, and the nodes in it.
+struct ClusterVpc<'a> {
+    id: &'a str,
+    vpc: &'a Vpc,
+    nodes: &'a Nodes<'a>,
+}
+
+/// Gives the mount targets as they will be, once every zone that needs one has one available.
+/// `is_held`: a step of another part is held, or may be.
 pub fn plan(
     cx: &Context<'_>,
     part: &mut Part<'_>,
     target: &Target,
+    is_held: bool,
     status: &mut EfsStorageStatus,
-) -> Result<bool, Problem> {
-    let (mount_targets, nodes) = (target.mount_targets(cx), cx.world.nodes());
+) -> Result<Option<Vec<MountTargetAccess>>, Problem> {
+    let mount_targets = target.mount_targets(cx);
     let vpc_id = cx.vpc_id()?;
+    let nodes = Nodes::read(cx.world, &vpc_id);
     let (vpc, subnets, own) = (
         cx.world.vpc(&vpc_id),
         cx.world.subnets(&vpc_id),
@@ -51,23 +65,40 @@ pub fn plan(
     if let Some(elsewhere) = mount_targets.iter().find(|found| found.vpc_id != vpc_id) {
         status.mount_targets.clear();
         let message = format!(
-            "{} has its mount targets in {}, but the cluster is in {vpc_id}, and AWS allows one VPC. Use a file system of this VPC, or have those mount targets deleted.",
+            "{1} has its mount targets in {0}, but the cluster is in {vpc_id}, and AWS allows one VPC. Use a file system of this VPC. This one can move only once nothing in {0} uses it any more, as its clients there would lose it.",
+            elsewhere.vpc_id,
             target.id(),
-            elsewhere.vpc_id
         );
         return Err(Problem::stalled(Reason::FileSystemInOtherVpc, message));
     }
 
-    let zones = zones::survey(cx, part, &vpc_id, &subnets, &nodes, &mount_targets);
-    let groups = group::plan(cx, part, target, (&vpc_id, vpc), own?, &zones)?;
+    let vpc = ClusterVpc {
+        id: &vpc_id,
+        vpc,
+        nodes: &nodes,
+    };
+    let zones = zones::survey(cx, part, &vpc, &subnets, &mount_targets)?;
+    let groups = group::plan(cx, part, target, &vpc, own?, status)?;
     status.security_group_id = groups.own.as_ref().map(|own| own.id.clone());
     let coverage = mount_targets::plan(cx, part, target, &zones, &groups);
     status.zones = Some(format!("{}/{}", coverage.available, coverage.expected));
-    if target.ours {
+    let access = Access {
+        cx,
+        vpc: &vpc,
+        groups: &groups,
+        placements: &coverage.placements,
+    };
+    let is_held = target.ours && {
         attached::retire(cx, part, &groups, &coverage, status);
-    }
-    access::check(cx, part, &vpc_id, &groups, &coverage.doors)?;
-    Ok(coverage.complete)
+        removal::plan(part, target, &access, is_held)?
+    };
+    let network = if is_held {
+        access.present()?
+    } else {
+        access.planned()?
+    };
+    access.check(part, &network)?;
+    Ok(coverage.complete.then_some(network.mount_targets))
 }
 
 /// What classes and claims wait for. Once they have appeared, a zone that is short of its mount

@@ -1,10 +1,11 @@
 //! One mount target in each zone. None is ever moved or removed here: that would hang its pods.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use efs_operator_crd::IpAddressType;
 
-use super::access::Door;
+use super::access::Placement;
 use super::attached;
 use super::group::Groups;
 use super::zones::{Zone, cluster_is_ipv6};
@@ -15,29 +16,29 @@ use crate::part::Part;
 use crate::words::list;
 use crate::{AwsRead, AwsStep, FaultKind, Problem, Reason, Step, WarningReason, timing};
 
-pub struct Coverage<'a> {
+pub struct Coverage {
     pub available: usize,
     pub expected: usize,
     /// There is a mount target, and every one that is expected is available.
     pub complete: bool,
-    pub doors: Vec<Door<'a>>,
+    pub placements: Vec<Placement>,
     /// Every group on any mount target. `None` if some could not be read.
     pub attached_groups: Option<BTreeSet<String>>,
 }
 
-pub fn plan<'a>(
+pub fn plan(
     cx: &Context<'_>,
     part: &mut Part<'_>,
     target: &Target,
-    zones: &'a [Zone<'a>],
+    zones: &[Zone<'_>],
     groups: &Groups,
-) -> Coverage<'a> {
+) -> Coverage {
     let one_zone = target.file_system.zone.as_deref();
     let coverage = Coverage {
         available: 0,
         expected: 0,
         complete: false,
-        doors: Vec::new(),
+        placements: Vec::new(),
         attached_groups: Some(BTreeSet::new()),
     };
     let mut planner = Planner {
@@ -97,7 +98,7 @@ fn wait_for_creation(cx: &Context<'_>, part: &mut Part<'_>, target: &Target, zon
     if !creating.is_empty() {
         let message = format!(
             "AWS is creating the mount targets in {}, which takes a minute or two.",
-            list(creating.iter().map(|zone| zone.name))
+            list(creating.iter().map(|zone| &zone.name))
         );
         let problem = Problem::working(Reason::CreatingMountTargets, message)
             .flipping(creating.iter().any(|zone| holds_pods(cx, zone)));
@@ -125,19 +126,19 @@ fn missing_on_borrowed(cx: &Context<'_>, target: &Target, place: &str) -> Proble
     Problem::stalled(Reason::MountTargetMissing, message)
 }
 
-struct Planner<'a, 'b, 'c> {
+struct Planner<'b, 'c> {
     cx: &'b Context<'b>,
     part: &'b mut Part<'c>,
     target: &'b Target,
     groups: &'b Groups,
     ipv6: bool,
-    coverage: Coverage<'a>,
+    coverage: Coverage,
 }
 
-impl<'a> Planner<'a, '_, '_> {
+impl Planner<'_, '_> {
     /// A zone without a mount target.
-    fn cover(&mut self, zone: &'a Zone<'a>) {
-        let (cx, name) = (self.cx, zone.name);
+    fn cover(&mut self, zone: &Zone<'_>) {
+        let (cx, name) = (self.cx, &zone.name);
         if zone.subnets.is_empty() {
             if holds_pods(cx, zone) {
                 let nodes = list(zone.nodes.iter().map(|node| &node.name));
@@ -177,7 +178,7 @@ impl<'a> Planner<'a, '_, '_> {
 
     fn create(
         &mut self,
-        zone: &'a Zone<'a>,
+        zone: &Zone<'_>,
         subnet_id: &str,
         ip_address_type: IpAddressType,
         why: String,
@@ -185,12 +186,12 @@ impl<'a> Planner<'a, '_, '_> {
     ) {
         let step = Step::from(AwsStep::CreateMountTarget {
             file_system_id: self.target.id().to_owned(),
-            zone: zone.name.to_owned(),
+            zone: zone.name.clone(),
             subnet_id: subnet_id.to_owned(),
             ip_address_type,
             group_ids: self.groups.wanted.clone(),
         });
-        let gate = self.target.gate().or(self.groups.create_gate);
+        let gate = self.target.opening_gate().or(self.groups.create_gate);
         if let Some(fault) = self
             .part
             .fault_of(&step)
@@ -207,15 +208,17 @@ impl<'a> Planner<'a, '_, '_> {
         };
         planned.note = Some(why);
         self.coverage.expected += 1;
-        self.coverage.doors.push(Door {
-            nodes: &zone.nodes,
+        self.coverage.placements.push(Placement {
+            mount_target: None,
+            zone: zone.name.clone(),
             ip_address_type,
-            group_ids: self.groups.wanted.clone(),
+            present: BTreeSet::new(),
+            planned: self.groups.wanted.clone(),
         });
     }
 
-    fn keep(&mut self, zone: &'a Zone<'a>, mount_target: &MountTarget) {
-        let (id, name) = (&mount_target.id, zone.name);
+    fn keep(&mut self, zone: &Zone<'_>, mount_target: &MountTarget) {
+        let (id, name) = (&mount_target.id, &zone.name);
         self.coverage.expected += 1;
         self.warn_of_difference(zone, mount_target);
         if !mount_target.state.is_usable() {
@@ -224,7 +227,7 @@ impl<'a> Planner<'a, '_, '_> {
         match mount_target.state {
             State::Available | State::Updating => {
                 self.coverage.available += 1;
-                self.keep_groups(zone, mount_target);
+                self.keep_groups(mount_target);
             }
             State::Error => {
                 let message = format!(
@@ -252,19 +255,26 @@ impl<'a> Planner<'a, '_, '_> {
         }
     }
 
-    fn keep_groups(&mut self, zone: &'a Zone<'a>, mount_target: &MountTarget) {
+    fn keep_groups(&mut self, mount_target: &MountTarget) {
         let (cx, id) = (self.cx, &mount_target.id);
-        let Some(actual) = self.part.section(|_| Ok(cx.world.mount_target_groups(id)?)) else {
+        let groups = self.part.section(|part| {
+            let present = cx.world.mount_target_groups(id)?;
+            let planned = attached::planned(cx, part, self.target, self.groups, id, &present)?;
+            Ok((Arc::unwrap_or_clone(present), planned))
+        });
+        let Some((present, planned)) = groups else {
             self.coverage.attached_groups = None;
             return;
         };
         if let Some(attached) = &mut self.coverage.attached_groups {
-            attached.extend(actual.iter().cloned());
+            attached.extend(present.iter().cloned());
         }
-        self.coverage.doors.push(Door {
-            nodes: &zone.nodes,
+        self.coverage.placements.push(Placement {
+            mount_target: Some(mount_target.clone()),
+            zone: mount_target.zone.clone(),
             ip_address_type: mount_target.ip_address_type(),
-            group_ids: attached::converge(cx, self.part, self.target, self.groups, id, &actual),
+            present,
+            planned,
         });
     }
 

@@ -1,39 +1,63 @@
-//! The rules of our own security group.
+//! The rules that our own security group should have, and putting them in.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
+use efs_operator_crd::EfsStorageStatus;
 use ipnet::IpNet;
 
-use super::access;
 use super::group::Groups;
-use super::zones::Zone;
+use super::{ClusterVpc, node_rules};
 use crate::context::Context;
-use crate::observed::{Node, Peer, Rule, Vpc};
-use crate::part::{Gate, Part};
-use crate::words::list_all;
-use crate::{AwsStep, Problem, Reason, cluster};
+use crate::observed::{Peer, Rule};
+use crate::part::Part;
+use crate::words::{list, list_all};
+use crate::{AwsStep, FaultKind, Problem, Reason, Step, WarningReason, cluster};
 
-pub fn wanted(cx: &Context<'_>, vpc: &Vpc) -> Result<BTreeSet<Rule>, Problem> {
+pub fn plan(
+    cx: &Context<'_>,
+    part: &mut Part<'_>,
+    vpc: &ClusterVpc<'_>,
+    groups: &mut Groups,
+    status: &mut EfsStorageStatus,
+) -> Result<(), Problem> {
     let allow = &cx.spec.network.allow;
-    let mut peers: Vec<Peer> = vpc
-        .cidrs
-        .iter()
-        .filter(|_| allow.vpc())
-        .map(|cidr| Peer::Cidr(cidr.trunc()))
-        .collect();
+    let (mut wanted, present) = (listed(cx, vpc)?, groups.present_rules());
+    warn_if_open(part, &wanted);
+    if allow.nodes() && !allow.vpc() {
+        match part.section(|part| node_rules::plan(cx, part, vpc, &wanted, &present, status)) {
+            Some(peers) => wanted.extend(peers.into_iter().map(Rule::nfs)),
+            None => {
+                (groups.are_nodes_unread, groups.removal_gate) =
+                    (true, Some("the nodes' groups to be read"))
+            }
+        }
+    } else {
+        status.node_security_group_ids.clear();
+    }
+    authorize(
+        part,
+        vpc,
+        groups,
+        wanted.difference(&present).cloned().collect(),
+    );
+    groups.own_rules = Some(wanted);
+    Ok(())
+}
+
+/// All that `network.allow` asks for, but for `nodes`.
+fn listed(cx: &Context<'_>, vpc: &ClusterVpc<'_>) -> Result<BTreeSet<Rule>, Problem> {
+    let allow = &cx.spec.network.allow;
+    let ranges = vpc.vpc.cidrs.iter().filter(|_| allow.vpc());
+    let mut peers: Vec<Peer> = ranges.map(|cidr| Peer::Cidr(cidr.trunc())).collect();
     for text in &allow.cidrs {
-        let cidr = text
-            .trim()
-            .parse::<IpNet>()
+        let cidr = (text.trim().parse::<IpNet>())
             .or_else(|_| text.trim().parse::<IpAddr>().map(IpNet::from));
         let cidr = cidr.map_err(|_| {
-            Problem::stalled(
-                Reason::InvalidSpec,
-                format!(
-                    "{text:?} in network.allow.cidrs is not a CIDR. Write it as in 10.0.0.0/16."
-                ),
-            )
+            let message = format!(
+                "{text:?} in network.allow.cidrs is not a CIDR. Write it as in 10.0.0.0/16."
+            );
+            Problem::stalled(Reason::InvalidSpec, message)
         })?;
         peers.push(Peer::Cidr(cidr.trunc()));
     }
@@ -49,69 +73,51 @@ pub fn wanted(cx: &Context<'_>, vpc: &Vpc) -> Result<BTreeSet<Rule>, Problem> {
     Ok(peers.into_iter().map(Rule::nfs).collect())
 }
 
-/// New rules go in before old ones come out. Gives a gate that is shut until they are in.
-pub fn converge(
-    cx: &Context<'_>,
-    part: &mut Part<'_>,
-    vpc_id: &str,
-    groups: &Groups,
-    wanted: &BTreeSet<Rule>,
-    zones: &[Zone<'_>],
-) -> Gate<'static> {
-    let none = BTreeSet::new();
-    let (group_id, actual) = (
-        groups.own_id(),
-        groups.own.as_ref().map_or(&none, |own| &own.ingress),
+fn warn_if_open(part: &mut Part<'_>, rules: &BTreeSet<Rule>) {
+    let open = list(
+        rules
+            .iter()
+            .filter(|it| it.is_for_everyone())
+            .map(|it| &it.peer),
     );
-
-    let new = wanted.difference(actual).cloned().collect();
-    let gate = authorize(part, groups, new);
-
-    let (nfs, unrelated): (Vec<Rule>, Vec<Rule>) = actual
-        .difference(wanted)
-        .cloned()
-        .partition(Rule::covers_nfs);
-    if !unrelated.is_empty() {
-        part.adjust(
-            AwsStep::RevokeIngress {
-                group_id: group_id.to_owned(),
-                rules: unrelated,
-            },
-            None,
+    if !open.is_empty() {
+        let message = format!(
+            "network.allow.cidrs holds {open}, so whatever has a route to the VPC can connect. List the clients' ranges or groups instead."
         );
+        part.warn(WarningReason::OpenToEveryone, message);
     }
-    if !nfs.is_empty() {
-        let admits = |rules, node: &Node| access::admits(cx.world, vpc_id, rules, &node.addresses);
-        let nodes = zones.iter().flat_map(|zone| &zone.nodes);
-        let losers: Vec<&String> = nodes
-            .filter(|node| !admits(wanted, node) && admits(actual, node))
-            .map(|node| &node.name)
-            .collect();
-        part.adjust(
-            AwsStep::RevokeIngress {
-                group_id: group_id.to_owned(),
-                rules: nfs,
-            },
-            gate,
-        )
-        .note =
-            (!losers.is_empty()).then(|| format!("these nodes lose access: {}", list_all(losers)));
-    }
-    gate
 }
 
-fn authorize(part: &mut Part<'_>, groups: &Groups, new: Vec<Rule>) -> Gate<'static> {
-    let gate = (!new.is_empty()).then_some("the new rules");
+/// New rules go in before old ones come out.
+fn authorize(part: &mut Part<'_>, vpc: &ClusterVpc<'_>, groups: &mut Groups, new: Vec<Rule>) {
     // AWS refuses a whole request over one unknown id, so each id has its own.
     let is_cidr = |rule: &Rule| matches!(rule.peer, Peer::Cidr(_));
     let (cidrs, ids): (Vec<_>, Vec<_>) = new.into_iter().partition(is_cidr);
     let requests = ids.into_iter().map(|rule| vec![rule]).chain([cidrs]);
     for rules in requests.filter(|rules| !rules.is_empty()) {
+        let note = format!("{} can then connect", who(vpc, &rules));
         let group_id = groups.own_id().to_owned();
-        part.require(
-            AwsStep::AuthorizeIngress { group_id, rules },
-            groups.create_gate,
-        );
+        let step = Step::from(AwsStep::AuthorizeIngress { group_id, rules });
+        groups.is_refused |= (part.fault_of(&step)).is_some_and(|it| {
+            matches!(
+                it.kind,
+                FaultKind::Refused | FaultKind::Quota | FaultKind::Denied
+            )
+        });
+        groups.removal_gate.get_or_insert("the new rules");
+        part.require(step, groups.create_gate).note = Some(note);
     }
-    gate
+}
+
+/// The clients that rules are about, in words.
+pub fn who(vpc: &ClusterVpc<'_>, rules: &[Rule]) -> String {
+    list_all(rules.iter().map(|rule| match &rule.peer {
+        _ if rule.is_for_everyone() => "whatever has a route to the VPC".to_owned(),
+        Peer::Cidr(cidr) if vpc.vpc.cidrs.contains(cidr) => {
+            format!("every host of the VPC in {cidr}")
+        }
+        Peer::Cidr(cidr) => format!("every host in {cidr}"),
+        Peer::Group(id) => format!("the members of {id}"),
+        Peer::PrefixList(id) => format!("every host in the ranges of {id}"),
+    }))
 }

@@ -6,15 +6,16 @@ use std::net::IpAddr;
 
 use efs_operator_crd::{IpAddressType, SubnetSelector};
 
+use super::ClusterVpc;
 use crate::context::Context;
-use crate::observed::{Compute, MountTarget, Node, Subnet, SubnetLocation};
+use crate::observed::{MountTarget, Node, Subnet, SubnetLocation};
 use crate::part::Part;
 use crate::words::list;
-use crate::{Reason, cluster};
+use crate::{Observed, Reason, cluster};
 
 #[derive(Default)]
 pub struct Zone<'a> {
-    pub name: &'a str,
+    pub name: String,
     pub nodes: Vec<&'a Node>,
     /// The subnets that the spec allows here.
     pub subnets: Vec<&'a Subnet>,
@@ -30,11 +31,10 @@ pub struct Choice<'a> {
 pub fn survey<'a>(
     cx: &Context<'_>,
     part: &mut Part<'_>,
-    vpc_id: &str,
+    vpc: &ClusterVpc<'a>,
     subnets: &'a [Subnet],
-    nodes: &'a [Node],
     mount_targets: &'a [MountTarget],
-) -> Vec<Zone<'a>> {
+) -> Observed<Vec<Zone<'a>>> {
     let selector = &cx.spec.network.subnets;
     let unknown: Vec<&String> = selector
         .ids
@@ -45,34 +45,36 @@ pub fn survey<'a>(
         part.stall(
             Reason::SubnetNotFound,
             format!(
-                "The cluster's VPC {vpc_id} has no subnet {}. Correct network.subnets.ids.",
+                "The cluster's VPC {} has no subnet {}. Correct network.subnets.ids.",
+                vpc.id,
                 list(unknown)
             ),
         );
     }
 
-    let mut zones: BTreeMap<&str, Zone<'_>> = BTreeMap::new();
+    let mut zones: BTreeMap<String, Zone<'_>> = BTreeMap::new();
     for subnet in subnets.iter().filter(|subnet| allows(selector, subnet)) {
-        zones.entry(&subnet.zone).or_default().subnets.push(subnet);
+        zones
+            .entry(subnet.zone.clone())
+            .or_default()
+            .subnets
+            .push(subnet);
     }
-    for node in nodes.iter().filter(|node| node.compute != Compute::Hybrid) {
-        let by_address = || {
-            subnets
-                .iter()
-                .find(|subnet| holds(subnet, node))
-                .map(|subnet| subnet.zone.as_str())
-        };
-        if let Some(zone) = node.zone.as_deref().or_else(by_address) {
+    for node in vpc.nodes.iter() {
+        if let Some(zone) = vpc.nodes.zone_of(node)? {
             zones.entry(zone).or_default().nodes.push(node);
         }
     }
     for mount_target in mount_targets {
-        zones.entry(&mount_target.zone).or_default().mount_target = Some(mount_target);
+        zones
+            .entry(mount_target.zone.clone())
+            .or_default()
+            .mount_target = Some(mount_target);
     }
-    zones
+    Ok(zones
         .into_iter()
         .map(|(name, zone)| Zone { name, ..zone })
-        .collect()
+        .collect())
 }
 
 fn allows(selector: &SubnetSelector, subnet: &Subnet) -> bool {
@@ -81,12 +83,6 @@ fn allows(selector: &SubnetSelector, subnet: &Subnet) -> bool {
             .match_tags
             .iter()
             .all(|(key, value)| subnet.tags.get(key) == Some(value))
-}
-
-fn holds(subnet: &Subnet, node: &Node) -> bool {
-    node.addresses
-        .iter()
-        .any(|address| subnet.cidrs.iter().any(|cidr| cidr.contains(address)))
 }
 
 /// The nodes tell where EKS may not be asked.
@@ -103,7 +99,8 @@ pub fn cluster_is_ipv6(cx: &Context<'_>, zones: &[Zone<'_>]) -> bool {
 impl<'a> Zone<'a> {
     /// The best subnet for a mount target, or why each cannot serve.
     pub fn choose(&self, written: Option<IpAddressType>, ipv6: bool) -> Result<Choice<'a>, String> {
-        let holds_node = |subnet: &Subnet| self.nodes.iter().any(|node| holds(subnet, node));
+        let holds_node =
+            |subnet: &Subnet| self.nodes.iter().any(|node| subnet.holds(&node.addresses));
         let suited = self
             .subnets
             .iter()
@@ -115,8 +112,8 @@ impl<'a> Zone<'a> {
             let serves_cluster = !ipv6 || *type_ != IpAddressType::IPv4;
             (
                 serves_cluster,
-                holds_node(subnet),
                 !subnet.gives_public_addresses,
+                holds_node(subnet),
                 subnet.free_addresses,
                 Reverse(&subnet.id),
             )
@@ -127,7 +124,8 @@ impl<'a> Zone<'a> {
             })));
         };
         let why = match (holds_node(subnet), subnet.gives_public_addresses) {
-            (true, _) => "holds a node",
+            (true, false) => "holds a node",
+            (true, true) => "holds a node, and the zone has no usable private subnet",
             (false, false) => "is the private subnet with the most free addresses",
             (false, true) => {
                 "has the most free addresses, and the zone has no usable private subnet"

@@ -51,6 +51,13 @@ pub struct Subnet {
     pub tags: Tags,
 }
 
+impl Subnet {
+    pub fn holds(&self, addresses: &[IpAddr]) -> bool {
+        let mut addresses = addresses.iter();
+        addresses.any(|address| self.cidrs.iter().any(|cidr| cidr.contains(address)))
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum SubnetLocation {
     #[default]
@@ -94,6 +101,10 @@ impl Rule {
         }
     }
 
+    pub fn is_for_everyone(&self) -> bool {
+        matches!(self.peer, Peer::Cidr(cidr) if cidr.prefix_len() == 0)
+    }
+
     pub fn covers_nfs(&self) -> bool {
         match self.protocol.as_str() {
             "-1" => true,
@@ -113,9 +124,15 @@ impl fmt::Display for Rule {
             (protocol, Some((from, to))) if from == to => write!(f, "{protocol} {from}"),
             (protocol, Some((from, to))) => write!(f, "{protocol} {from}-{to}"),
         }?;
-        match &self.peer {
-            Peer::Cidr(cidr) => write!(f, " from {cidr}"),
-            Peer::Group(id) | Peer::PrefixList(id) => write!(f, " from {id}"),
+        write!(f, " from {}", self.peer)
+    }
+}
+
+impl fmt::Display for Peer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cidr(cidr) => cidr.fmt(f),
+            Self::Group(id) | Self::PrefixList(id) => f.write_str(id),
         }
     }
 }
@@ -251,9 +268,24 @@ impl MountTarget {
 pub struct AccessPoint {
     pub id: String,
     pub state: State,
+    /// Both are `None` if it forces no user on its clients.
+    pub uid: Option<u32>,
     pub gid: Option<u32>,
-    /// Left out for those that the driver made: there may be thousands, and only their GIDs matter.
+    /// Its directory is the file system's root.
+    pub is_at_root: bool,
+    /// Left out for those that the driver made, as there may be thousands.
     pub details: Option<Box<AccessPointDetails>>,
+}
+
+impl AccessPoint {
+    /// Whether its clients can be root, and so need `ClientRootAccess`.
+    pub fn admits_root(&self) -> bool {
+        [self.uid, self.gid].iter().any(|id| id.unwrap_or(0) == 0)
+    }
+
+    pub fn directory(&self) -> Option<&Directory> {
+        self.details.as_ref()?.directory.as_ref()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -64,11 +64,9 @@ pub struct Host {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct DriverVolume {
     pub volume: Volume,
-    pub class: Option<String>,
     pub handle: String,
     pub attributes: Tags,
     pub access_modes: BTreeSet<String>,
-    pub has_node_affinity: bool,
 }
 
 /// An Event that tells of a claim or a pod whose storage failed.

@@ -17,7 +17,9 @@ pub struct StorageSummary {
     pub has_finalizer: bool,
     pub deleting: bool,
     pub observe_only: bool,
-    pub has_classes: bool,
+    pub classes: Vec<String>,
+    /// The claims of its volumes, by namespace and name.
+    pub claims: Vec<(String, String)>,
     pub wants_default: bool,
     /// From its spec or its status.
     pub file_system_id: Option<String>,
@@ -43,10 +45,17 @@ impl StorageSummary {
             has_finalizer: has_finalizer(storage),
             deleting: metadata.deletion_timestamp.is_some(),
             observe_only: undecodable || spec.observe_only(),
-            has_classes: !classes.is_empty(),
             wants_default: classes.iter().any(|class| class.is_default()),
+            classes: classes.iter().map(|class| class.name.clone()).collect(),
+            claims: (spec.volumes.iter().flat_map(|volume| &volume.claims))
+                .map(|claim| (claim.namespace.clone(), claim.name.clone()))
+                .collect(),
             file_system_id: spec.file_system.id.clone().or(seen_id),
         }
+    }
+
+    pub fn has_classes(&self) -> bool {
+        !self.classes.is_empty()
     }
 }
 
@@ -140,23 +149,52 @@ impl Class {
 pub struct Volume {
     pub name: String,
     pub version: Version,
+    pub created: Timestamp,
     pub deleting: bool,
     /// The object that it is labelled for.
     pub storage: Option<String>,
+    /// Its annotation of that name.
+    pub named_after: Option<String>,
+    pub class: Option<String>,
     pub source: VolumeSource,
     /// `csi.readOnly`, which cannot change.
     pub read_only: bool,
     pub retained: bool,
     pub mount_options: Vec<String>,
+    /// Its attribute `encryptInTransit` is false.
+    pub declines_tls: bool,
+    /// Its attribute `mounttargetip`.
+    pub mount_target_ip: Option<String>,
+    pub has_node_affinity: bool,
     pub claim: Option<ClaimRef>,
+    pub bound: bool,
 }
 
 impl Volume {
-    /// The object whose `spec.volumes` made it.
+    /// The object whose `spec.volumes` made it, if its name bears that out. Labels and annotations
+    /// get copied along with YAML, so they are not enough.
     pub fn maker(&self) -> Option<&str> {
-        let (storage, claim) = (self.storage.as_deref()?, self.claim.as_ref()?);
+        let storage = self.named_after.as_deref().or(self.storage.as_deref())?;
+        let claim = self.claim.as_ref()?;
         (self.name == names::persistent_volume(storage, &claim.namespace, &claim.name))
             .then_some(storage)
+    }
+
+    /// The object whose `spec.volumes` keeps it: its maker, or that object under a new name.
+    pub fn keeper(&self) -> Option<&str> {
+        self.maker().and(self.storage.as_deref())
+    }
+
+    pub fn is_for(&self, namespace: &str, claim: &str) -> bool {
+        (self.claim.as_ref()).is_some_and(|it| it.namespace == namespace && it.name == claim)
+    }
+
+    /// As messages name it.
+    pub fn title(&self) -> String {
+        match &self.claim {
+            Some(claim) => format!("{} (claim {}/{})", self.name, claim.namespace, claim.name),
+            None => self.name.clone(),
+        }
     }
 }
 
@@ -246,6 +284,16 @@ pub struct Claim {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
+pub struct StoragePod {
+    pub namespace: String,
+    pub name: String,
+    pub node: String,
+    pub claims: Vec<String>,
+    /// Its `nfs` volumes, which need no claim.
+    pub inline: Vec<VolumeSource>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ServiceAccount {
     pub version: Version,
     pub annotations: Tags,
@@ -258,6 +306,8 @@ pub struct DriverPod {
     pub ready: bool,
     pub deleting: bool,
     pub credentials: PodCredentials,
+    /// It runs with `--delete-access-point-root-dir`.
+    pub deletes_directories: bool,
 }
 
 /// What EKS's webhook gave a pod when it was created.

@@ -62,9 +62,11 @@ reads! {
         Vpc: vpc(id) -> Option<Vpc>;
         VpcDns: vpc_dns(vpc_id) -> VpcDns;
         Subnets: subnets(vpc_id) -> Vec<Subnet>;
-        /// The security groups of each network interface in the VPC, by its primary IPv4 address
-        /// and by its IPv6 addresses.
-        GroupsByAddress: groups_by_address(vpc_id) -> BTreeMap<IpAddr, Vec<String>>;
+        /// The security groups of the network interface that has each of `addresses`, which have
+        /// commas between them. An address that no interface has is left out.
+        GroupsByAddress: groups_by_address(vpc_id, addresses) -> BTreeMap<IpAddr, Vec<String>>;
+        /// The ids of the groups in which Karpenter would start this cluster's nodes.
+        KarpenterGroups: karpenter_groups(vpc_id, cluster) -> BTreeSet<String>;
         SecurityGroup: security_group(id) -> Option<SecurityGroup>;
         SecurityGroupNamed: security_group_named(vpc_id, name) -> Option<SecurityGroup>;
         GroupInterfaces: group_interfaces(group_id) -> Vec<NetworkInterface>;
@@ -83,6 +85,8 @@ reads! {
         /// The replication that has this file system as its source.
         Replication: replication(file_system_id) -> Option<Replication>;
         AccessPoints: access_points(file_system_id) -> Vec<AccessPoint>;
+        /// For one that may be newer than the last list.
+        AccessPoint: access_point(id) -> Option<AccessPoint>;
 
         OidcProvider: oidc_provider(arn) -> Option<OidcProvider>;
         Role: role(name) -> Option<Role>;
@@ -108,6 +112,8 @@ reads! {
         VolumesOn: volumes_on(file_system_id) -> Vec<Volume>;
         /// The PersistentVolumes that are labelled for an object.
         VolumesOf: volumes_of(storage) -> Vec<Volume>;
+        /// The PersistentVolumes of the EFS driver that name a StorageClass.
+        VolumesInClass: volumes_in_class(class) -> Vec<Volume>;
         Volume: volume(name) -> Option<Volume>;
         /// Whether any PersistentVolume has the EFS driver.
         AnyEfsVolume: any_efs_volume() -> bool;
@@ -117,6 +123,8 @@ reads! {
         Claim: claim(namespace, name) -> Option<Claim>;
         /// The names of the pods that use a claim, are on a node and have not finished.
         ClaimUsers: claim_users(namespace, name) -> Vec<String>;
+        /// Every pod that is on a node, has not finished, and has a claim or an `nfs` volume.
+        StoragePods: storage_pods() -> Vec<StoragePod>;
         /// Whether a namespace exists and is not being deleted.
         Namespace: namespace(name) -> bool;
         /// Whether the EFS CSIDriver object exists.

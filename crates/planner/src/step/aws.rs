@@ -42,6 +42,9 @@ pub enum AwsStep {
     PutPolicy {
         file_system_id: String,
         document: String,
+        /// The file system has mount targets, so this may cut a mount.
+        #[serde(skip)]
+        is_reachable: bool,
     },
     DeletePolicy {
         file_system_id: String,
@@ -249,7 +252,9 @@ impl AwsStep {
             Self::Untag { keys, .. } => keys.iter().any(|key| key == REPLICATION_TAG),
             // It replaces the whole list, in which others have groups too.
             Self::SetMountTargetGroups { .. } => true,
-            Self::DeleteFileSystem { .. }
+            Self::PutPolicy { is_reachable, .. } => *is_reachable,
+            Self::RevokeIngress { .. }
+            | Self::DeleteFileSystem { .. }
             | Self::DeleteReplication { .. }
             | Self::DeleteSecurityGroup { .. }
             | Self::DeleteMountTarget { .. }

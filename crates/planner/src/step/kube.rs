@@ -106,6 +106,9 @@ pub enum KubeStep {
 pub struct FixedVolume {
     pub name: String,
     pub storage: String,
+    /// Set where that is another object.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub named_after: Option<String>,
     pub handle: String,
     pub read_only: bool,
     pub mount_options: Vec<String>,

@@ -16,7 +16,7 @@ pub enum Step {
 }
 
 impl Step {
-    /// Whether a mistake could not be undone. Such a step may be taken only from a plan whose every
+    /// Whether a mistake could not be undone, or would cut a mount. Such a step may be taken only from a plan whose every
     /// fact was read from its origin just now, not from a cache or a watch.
     pub fn needs_fresh_facts(&self) -> bool {
         match self {

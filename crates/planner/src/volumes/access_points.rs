@@ -2,7 +2,7 @@
 
 use efs_operator_crd::VolumeSpec;
 
-use super::ownership::is_own_volume;
+use super::ownership::{Existing, is_own_volume};
 use crate::classes::meaning::canonical_permissions;
 use crate::context::Context;
 use crate::file_system::Target;
@@ -26,38 +26,74 @@ pub fn own_access_points<'a>(
     })
 }
 
-pub fn converge<'a>(
+/// The access point that serves a volume.
+pub fn find<'a>(
+    cx: &Context<'_>,
+    target: &Target,
+    volume: &VolumeSpec,
+    claims: &[Existing<'_>],
+    all: &'a [AccessPoint],
+) -> Observed<Option<(&'a AccessPoint, &'a AccessPointDetails)>> {
+    let directory = directory(volume);
+    let token = token(cx, target.id(), &volume.name, &directory);
+    let is_same = |actual: &Directory| {
+        let permissions = canonical_permissions(&actual.permissions).to_owned();
+        Directory {
+            permissions,
+            ..actual.clone()
+        } == directory
+    };
+    let is_mounted = |found: &AccessPoint| {
+        claims
+            .iter()
+            .any(|it| it.access_point_id() == Some(&found.id))
+    };
+    let mut serving = Vec::new();
+    for found in all.iter().filter(|found| found.state != State::Deleted) {
+        let Some(details) = found.details.as_deref() else {
+            continue;
+        };
+        // One that lost its tags is no longer ours to change, but it holds the token, so it serves.
+        let serves = details.client_token == token
+            || (details.directory.as_ref().is_some_and(is_same)
+                && (is_tagged_for(cx, details, volume)
+                    || (is_mounted(found) && is_left_behind(cx, details)?)));
+        serving.extend(serves.then_some((found, details)));
+    }
+    Ok(serving
+        .into_iter()
+        .min_by_key(|(found, _)| (found.state.is_going(), !is_mounted(found), &found.id)))
+}
+
+fn is_tagged_for(cx: &Context<'_>, details: &AccessPointDetails, volume: &VolumeSpec) -> bool {
+    cx.owns(&details.tags) && details.tags.get(names::VOLUME_TAG) == Some(&volume.name)
+}
+
+/// Whether it was made for a volume, or an object, that has since been renamed.
+fn is_left_behind(cx: &Context<'_>, details: &AccessPointDetails) -> Observed<bool> {
+    match names::storage_of(&details.tags, &cx.settings.cluster_name) {
+        Some(owner) if owner == cx.name => Ok(!cx
+            .spec
+            .volumes
+            .iter()
+            .any(|it| is_tagged_for(cx, details, it))),
+        Some(other) => cx.may_succeed(other),
+        None => Ok(false),
+    }
+}
+
+pub fn converge(
     cx: &Context<'_>,
     part: &mut Part<'_>,
     target: &Target,
     volume: &VolumeSpec,
-    all: &'a [AccessPoint],
+    serving: Option<(&AccessPoint, &AccessPointDetails)>,
     gate: Gate<'_>,
-) -> Option<(&'a AccessPoint, &'a AccessPointDetails)> {
+) -> Observed<()> {
     let file_system_id = target.id().to_owned();
-    let directory = directory(volume);
-    let token = token(cx, &file_system_id, &volume.name, &directory);
-
-    // One that lost its tags is no longer ours to change, but it holds the token, so it serves.
-    let serves = |details: &AccessPointDetails| {
-        let is_tagged =
-            cx.owns(&details.tags) && details.tags.get(names::VOLUME_TAG) == Some(&volume.name);
-        let same = |actual: &Directory| {
-            Directory {
-                permissions: canonical_permissions(&actual.permissions).to_owned(),
-                ..actual.clone()
-            } == directory
-        };
-        details.client_token == token || (is_tagged && details.directory.as_ref().is_some_and(same))
-    };
-    let candidates = all
-        .iter()
-        .filter(|found| found.state != State::Deleted)
-        .filter_map(|found| Some((found, found.details.as_deref()?)));
-    let Some((found, details)) = candidates
-        .filter(|(_, details)| serves(details))
-        .min_by_key(|(found, _)| (found.state.is_going(), &found.id))
-    else {
+    let Some((found, details)) = serving else {
+        let directory = directory(volume);
+        let token = token(cx, &file_system_id, &volume.name, &directory);
         part.require(
             AwsStep::CreateAccessPoint {
                 file_system_id,
@@ -67,12 +103,12 @@ pub fn converge<'a>(
             },
             gate,
         );
-        return None;
+        return Ok(());
     };
 
     let id = &found.id;
     match found.state {
-        State::Available | State::Updating if cx.owns(&details.tags) => {
+        State::Available | State::Updating if is_tagged_for(cx, details, volume) || is_left_behind(cx, details)? => {
             let resource = Resource::AccessPoint { file_system_id, id: id.clone() };
             tags::converge(part, resource, &details.tags, tags::for_volume(cx, &volume.name), &cx.previous.managed_tag_keys, None);
         }
@@ -86,7 +122,7 @@ pub fn converge<'a>(
             part.wait(problem, AwsRead::AccessPoints { file_system_id }, timing::QUICK_POLL);
         }
     }
-    Some((found, details))
+    Ok(())
 }
 
 fn token(cx: &Context<'_>, file_system_id: &str, volume: &str, directory: &Directory) -> String {

@@ -2,49 +2,61 @@
 
 use efs_operator_crd::ClaimSpec;
 
-use super::ownership::is_own_claim;
+use super::ownership::{Existing, is_own_volume};
 use super::removal::{remove_claim_when_unused, remove_volume};
 use crate::context::Context;
 use crate::file_system::Target;
 use crate::observed::{Claim, ClaimRef, Volume, VolumeSource};
 use crate::part::{Gate, NEW_ACCESS_POINT, Part};
-use crate::{FixedVolume, KubeStep, Problem, Reason, WarningReason, names};
+use crate::{FixedVolume, KubeStep, Observed, Problem, Reason, WarningReason, names};
 
 /// `access_point_id` is `None` until the volume's access point is available.
 pub fn converge(
     cx: &Context<'_>,
     part: &mut Part<'_>,
     target: &Target,
-    spec: &ClaimSpec,
+    existing: &Existing<'_>,
     access_point_id: Option<&str>,
     gate: Gate<'_>,
 ) -> Result<(), Problem> {
+    let (spec, claim, volume) = (
+        existing.spec,
+        existing.claim.as_ref(),
+        existing.volume.as_ref(),
+    );
     let ClaimSpec {
         namespace, name, ..
     } = spec;
-    let volume_name = names::persistent_volume(cx.name, namespace, name);
-    if !*cx.world.namespace(namespace)? {
-        part.warn(
-            WarningReason::NamespaceMissing,
-            format!(
-                "The namespace {namespace} does not exist; the claim {name} appears when it does."
-            ),
-        );
+    let volume_name = volume.map_or_else(
+        || names::persistent_volume(cx.name, namespace, name),
+        |it| it.name.clone(),
+    );
+    if let Some(claim) = claim.filter(|it| it.volume_name.as_ref() != Some(&volume_name)) {
+        part.problems.push(conflict(
+            cx,
+            &format!("The claim {namespace}/{name}"),
+            claim.volume_name.as_deref(),
+        )?);
         return Ok(());
     }
-    let (claim, volume) = (
-        cx.world.claim(namespace, name),
-        cx.world.volume(&volume_name),
-    );
-    let (claim, volume) = (claim?, volume?);
-    let (claim, volume) = (claim.as_ref().as_ref(), volume.as_ref().as_ref());
-    if claim.is_some_and(|claim| !is_own_claim(cx, claim)) {
-        part.stall(Reason::ClaimConflict, format!("The claim {namespace}/{name} was made by someone else. Delete it, or choose another name in volumes."));
+    // Only its name is ours, once a successor has taken it over.
+    if let Some(other) = volume.and_then(Volume::keeper).filter(|it| *it != cx.name)
+        && !cx.may_succeed(other)?
+    {
+        part.problems.push(conflict(
+            cx,
+            &format!("The claim {namespace}/{name}"),
+            Some(&volume_name),
+        )?);
         return Ok(());
     }
 
     let gate = gate.or(access_point_id.is_none().then_some("the access point"));
     let mut wanted = wanted_volume(cx, target, spec, volume_name, access_point_id);
+    wanted.named_after = volume
+        .and_then(Volume::maker)
+        .filter(|it| *it != cx.name)
+        .map(str::to_owned);
     wanted.claim.uid = claim.map(|claim| claim.version.uid.clone());
     let create_claim = KubeStep::CreateClaim {
         namespace: namespace.clone(),
@@ -58,6 +70,9 @@ pub fn converge(
             Some("its PersistentVolume")
         }
         Some(_) if access_point_id.is_none() => gate,
+        Some(volume) if volume.maker().is_some() && !is_own_volume(cx, volume) => {
+            take_over(part, wanted, volume)
+        }
         Some(volume) => converge_volume(cx, part, wanted, volume, claim, gate)?,
     };
     match claim {
@@ -65,6 +80,37 @@ pub fn converge(
         Some(claim) => keep_claim(cx, part, claim),
     }
     Ok(())
+}
+
+fn conflict(cx: &Context<'_>, what: &str, volume: Option<&str>) -> Observed<Problem> {
+    let volume = volume
+        .map(|name| cx.world.volume(name))
+        .transpose()?
+        .unwrap_or_default();
+    let message = match volume.as_ref().as_ref().and_then(Volume::keeper) {
+        Some(other) => format!(
+            "{what} belongs to the EfsStorage {other}. Choose another claim name in volumes. If this object replaces {other}, it takes the claim over once it has the same fileSystem.id and {other} is deleted."
+        ),
+        None => format!(
+            "{what} was made by someone else. Choose another claim name in volumes. To replace it instead, first set its volume's reclaim policy to Retain, which keeps its files."
+        ),
+    };
+    Ok(Problem::stalled(Reason::ClaimConflict, message))
+}
+
+/// In place, so that its pods run on. Whatever else differs is seen to once it is ours.
+fn take_over(part: &mut Part<'_>, wanted: FixedVolume, actual: &Volume) -> Gate<'static> {
+    let volume = FixedVolume {
+        mount_options: actual.mount_options.clone(),
+        ..wanted
+    };
+    let step = KubeStep::UpdateVolume {
+        volume,
+        version: actual.version.clone(),
+    };
+    part.require(step, None).note =
+        Some("it is taken over from the object's earlier name, with its files".to_owned());
+    Some("its PersistentVolume")
 }
 
 fn wanted_volume(
@@ -78,6 +124,7 @@ fn wanted_volume(
     FixedVolume {
         name,
         storage: cx.name.to_owned(),
+        named_after: None,
         handle: format!("{}::{access_point_id}", target.id()),
         read_only: spec.read_only(),
         mount_options: Vec::from_iter(spec.read_only().then(|| "ro".to_owned())),
@@ -103,12 +150,7 @@ fn converge_volume(
     let is_outdated = actual.source != VolumeSource::from_handle(&wanted.handle, &[])
         || actual.read_only != wanted.read_only;
     if is_outdated && actual.storage.as_deref() != Some(cx.name) {
-        return Err(Problem::stalled(
-            Reason::ClaimConflict,
-            format!(
-                "The PersistentVolume {name} was made by someone else. Delete it, or choose another claim name in volumes."
-            ),
-        ));
+        return Err(conflict(cx, &format!("The PersistentVolume {name}"), None)?);
     }
     if !is_outdated
         && actual.deleting

@@ -1,7 +1,7 @@
 //! An AWS account in memory, with the refusals and delays that order the planner's steps.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
 
 use efs_operator_crd::ThroughputMode;
@@ -34,6 +34,8 @@ pub struct Aws {
     pub file_systems: BTreeMap<String, Efs>,
     /// By name.
     pub groups: BTreeMap<String, SecurityGroup>,
+    /// The groups of each node's network interface.
+    pub node_groups: BTreeMap<IpAddr, Vec<String>>,
     pub provider: Option<OidcProvider>,
     pub role: Option<(Role, Vec<String>)>,
     pub association: Option<Association>,
@@ -133,11 +135,20 @@ impl Aws {
             .iter()
             .flat_map(|(id, efs)| efs.mount_targets.iter().map(move |target| (id, target)));
         let using = targets.filter(|(_, (_, groups))| groups.contains(group_id));
+        let nodes = self
+            .node_groups
+            .iter()
+            .filter(|(_, groups)| groups.iter().any(|it| it == group_id));
+        let nodes = nodes.map(|(address, _)| NetworkInterface {
+            id: format!("eni-{address}"),
+            description: String::new(),
+        });
         using
             .map(|(id, (target, _))| NetworkInterface {
                 id: format!("eni-{}", target.id),
                 description: format!("EFS mount target for {id}"),
             })
+            .chain(nodes)
             .collect()
     }
 
@@ -164,7 +175,26 @@ impl Aws {
                 hostnames: true,
             })),
             R::Subnets { .. } => Fact::Subnets(Arc::new(self.subnets.clone())),
-            R::GroupsByAddress { .. } => Fact::GroupsByAddress(Arc::default()),
+            R::GroupsByAddress { addresses, .. } => {
+                let mut asked = self.node_groups.clone();
+                asked
+                    .retain(|address, _| addresses.split(',').any(|it| it.parse() == Ok(*address)));
+                Fact::GroupsByAddress(asked.into())
+            }
+            R::KarpenterGroups { .. } => {
+                let tagged = self
+                    .groups
+                    .values()
+                    .filter(|it| it.tags.contains_key("karpenter.sh/discovery"));
+                Fact::KarpenterGroups(Arc::new(tagged.map(|it| it.id.clone()).collect()))
+            }
+            R::AccessPoint { id } => {
+                let mut all = self
+                    .file_systems
+                    .values()
+                    .flat_map(|efs| &efs.access_points);
+                Fact::AccessPoint(all.find(|it| it.id == *id).cloned().into())
+            }
             R::SecurityGroup { id } => Fact::SecurityGroup(listed_group(self.group(id))),
             R::SecurityGroupNamed { name, .. } => {
                 Fact::SecurityGroupNamed(listed_group(self.groups.get(name)))
@@ -370,6 +400,7 @@ impl Aws {
             S::PutPolicy {
                 file_system_id,
                 document,
+                ..
             } => {
                 // AWS does not always return what it was sent.
                 let stored = if self.now % 4 == 0 {
@@ -511,7 +542,11 @@ impl Aws {
                     existing.all(|details| details.client_token != token),
                     || outdated("AccessPointAlreadyExists"),
                 )?;
-                let (id, gid) = (self.new_id("fsap"), Some(directory.gid));
+                let (id, uid, gid) = (
+                    self.new_id("fsap"),
+                    Some(directory.uid),
+                    Some(directory.gid),
+                );
                 let details = Some(Box::new(AccessPointDetails {
                     arn: format!("arn:{id}"),
                     client_token: token,
@@ -521,7 +556,9 @@ impl Aws {
                 self.efs(&file_system_id)?.access_points.push(AccessPoint {
                     id,
                     state: State::Creating,
+                    uid,
                     gid,
+                    is_at_root: false,
                     details,
                 });
             }

@@ -11,6 +11,8 @@ use crate::operator::{Entry, Simulation, Trouble};
 pub fn ready_object() -> Simulation {
     let mut universe = events::environment(&mut Rng::with_seed(1));
     universe.kube.account.annotations.clear();
+    universe.kube.deletes_directories = false;
+    universe.kube.driver_pods.clear();
     events::apply_new(&mut universe, EfsStorage::new("shared", Default::default()));
     let mut simulation = Simulation::new(universe);
     simulation.settle();
@@ -21,7 +23,11 @@ pub fn ready_object() -> Simulation {
 
 /// Which of `Ready`, `Reconciling` and `Stalled` holds, and why.
 pub fn standing(simulation: &Simulation) -> (&str, &str) {
-    let conditions = &simulation.now.kube.storages["shared"]
+    standing_of(simulation, "shared")
+}
+
+pub fn standing_of<'a>(simulation: &'a Simulation, name: &str) -> (&'a str, &'a str) {
+    let conditions = &simulation.now.kube.storages[name]
         .status
         .as_ref()
         .unwrap()

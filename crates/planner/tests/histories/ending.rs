@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use efs_operator_crd::EfsStorage;
 use efs_operator_planner::effective_parameters;
-use efs_operator_planner::observed::{PodCredentials, Tags};
+use efs_operator_planner::observed::{Peer, PodCredentials, Rule, Tags};
 use efs_operator_planner::{iam_document, names};
 
 use crate::aws::Efs;
 use crate::events::{self, FOREIGN_GROUP, FOREIGN_TAG};
+use crate::mounting::reaches;
 use crate::operator::{Simulation, Trouble, Universe};
 use crate::rules::is_ours;
 use crate::specs::BORROWED;
@@ -82,6 +83,14 @@ fn reason(storage: &EfsStorage) -> &str {
 fn remove_obstacles(now: &mut Universe) {
     let Universe { aws, kube, .. } = now;
     kube.mounted.clear();
+    for name in kube.storages.keys().cloned().collect::<Vec<_>>() {
+        let annotations = kube
+            .storage_mut(&name)
+            .metadata
+            .annotations
+            .get_or_insert_default();
+        annotations.insert(names::FORCE_CHANGE_ANNOTATION.to_owned(), "true".to_owned());
+    }
     kube.volumes.retain(|name, _| !name.starts_with("pvc-"));
     kube.claims.retain(|_, claim| {
         claim
@@ -111,7 +120,7 @@ fn without_history(now: &Universe) -> Universe {
     aws.file_systems
         .values_mut()
         .for_each(|efs| efs.access_points.clear());
-    aws.groups.retain(|_, group| group.tags.is_empty());
+    aws.groups.retain(|_, group| !is_ours(&group.tags, None));
     kube.classes.retain(|_, class| class.storage().is_none());
     (kube.volumes, kube.claims) = Default::default();
     for storage in now.kube.storages.values() {
@@ -135,6 +144,24 @@ fn really_works(now: &Universe, storage: &EfsStorage) {
     let name = storage.metadata.name.as_deref().unwrap();
     let efs = file_system(now, name);
     assert!(!efs.mount_targets.is_empty());
+    let network = &storage.spec.network;
+    if is_ours(&efs.description.tags, Some(name))
+        && network.security_group_ids.is_empty()
+        && network.allow.nodes()
+    {
+        for node in &kube.nodes {
+            let has_target = efs
+                .mount_targets
+                .iter()
+                .any(|(it, _)| Some(&it.zone) == node.zone.as_ref());
+            assert_eq!(
+                reaches(now, efs, node),
+                has_target,
+                "Ready, but {} is not admitted",
+                node.name
+            );
+        }
+    }
     for class in storage.spec.storage_classes(name) {
         assert_eq!(
             kube.classes[&class.name].file_system_id(),
@@ -251,12 +278,13 @@ fn result(now: &Universe, name: &str, forgets: bool) -> Vec<String> {
         .groups
         .values()
         .find(|group| is_ours(&group.tags, Some(name)));
+    // Which of a node's own groups is admitted depends on which node came first.
+    let is_listed =
+        |rule: &&Rule| !matches!(&rule.peer, Peer::Group(id) if id.starts_with("sg-nodes"));
+    let rules = own_group.map(|group| Vec::from_iter(group.ingress.iter().filter(is_listed)));
     lines.push(format!(
         "{:?}",
-        (
-            region,
-            own_group.map(|group| (&group.ingress, tags(&group.tags)))
-        )
+        (region, rules, own_group.map(|group| tags(&group.tags)))
     ));
 
     let is_expected = |id: &&String| {

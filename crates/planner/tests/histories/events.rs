@@ -15,6 +15,15 @@ use crate::operator::{Entry, Simulation, Universe};
 use crate::specs::{self, BORROWED, NAMESPACES, one_in, pick};
 
 pub const FOREIGN_GROUP: &str = "sg-foreign";
+/// The groups that a node may have: EKS's, eksctl's, Karpenter's, and one that any host may have.
+const NODE_GROUPS: [&[&str]; 6] = [
+    &[CLUSTER_GROUP],
+    &[CLUSTER_GROUP],
+    &["sg-nodes-1", "sg-nodes-all"],
+    &["sg-nodes-2", "sg-nodes-all"],
+    &["sg-karpenter"],
+    &["sg-other"],
+];
 pub const FOREIGN_TAG: &str = "audit";
 
 pub fn environment(rng: &mut Rng) -> Universe {
@@ -29,17 +38,32 @@ pub fn environment(rng: &mut Rng) -> Universe {
         .iter()
         .map(|cidr| cidr.parse().unwrap())
         .collect();
-    for id in [CLUSTER_GROUP, FOREIGN_GROUP, "sg-given", "sg-other"] {
-        let ingress = [Rule::nfs(Peer::Cidr("0.0.0.0/0".parse().unwrap()))].into();
-        aws.groups.insert(
-            id.to_owned(),
-            SecurityGroup {
-                id: id.to_owned(),
-                vpc_id: VPC.to_owned(),
-                ingress,
-                ..SecurityGroup::default()
-            },
-        );
+    let (everyone, first_subnet) = (Some("0.0.0.0/0"), Some("10.0.0.0/24"));
+    let for_nodes = Some("kubernetes.io/cluster/demo");
+    for (id, admitted, tag) in [
+        (CLUSTER_GROUP, None, for_nodes),
+        ("sg-nodes-1", None, for_nodes),
+        ("sg-nodes-2", None, for_nodes),
+        ("sg-nodes-all", None, for_nodes),
+        ("sg-karpenter", None, Some("karpenter.sh/discovery")),
+        (FOREIGN_GROUP, everyone, None),
+        ("sg-given", everyone, None),
+        ("sg-other", first_subnet, None),
+    ] {
+        let group = SecurityGroup {
+            id: id.to_owned(),
+            vpc_id: VPC.to_owned(),
+            ingress: admitted
+                .into_iter()
+                .map(|it| Rule::nfs(Peer::Cidr(it.parse().unwrap())))
+                .collect(),
+            tags: tag
+                .into_iter()
+                .map(|key| (key.to_owned(), "demo".to_owned()))
+                .collect(),
+            ..SecurityGroup::default()
+        };
+        aws.groups.insert(id.to_owned(), group);
     }
     if one_in(rng, 4) {
         aws.provider = Some(OidcProvider {
@@ -104,6 +128,7 @@ pub fn environment(rng: &mut Rng) -> Universe {
             "arn:aws:iam::111122223333:role/foreign".to_owned(),
         );
     }
+    kube.deletes_directories = one_in(rng, 8);
     kube.pass_time(false);
     universe
 }
@@ -142,10 +167,16 @@ fn add_zone(universe: &mut Universe, rng: &mut Rng, zone: &str) {
             },
         });
         if !extra && !one_in(rng, 5) {
+            let (address, groups) = (
+                Ipv4Addr::new(10, 0, number, 9).into(),
+                pick(rng, &NODE_GROUPS),
+            );
+            aws.node_groups
+                .insert(address, groups.iter().map(|it| (*it).to_owned()).collect());
             kube.nodes.push(Node {
                 name: format!("node-{number}"),
                 zone: Some(zone.to_owned()),
-                addresses: vec![Ipv4Addr::new(10, 0, number, 9).into()],
+                addresses: vec![address],
                 compute: Compute::Ec2,
             });
         }
@@ -183,7 +214,7 @@ pub fn happen(simulation: &mut Simulation, rng: &mut Rng) {
         false => pick(rng, &existing),
     };
     let now = &mut simulation.now;
-    let what = match rng.u8(..20) {
+    let what = match rng.u8(..24) {
         _ if !existing.contains(&name) => {
             let spec = specs::first(rng, &name, &now.aws);
             apply_new(now, EfsStorage::new(&name, spec));
@@ -207,7 +238,20 @@ pub fn happen(simulation: &mut Simulation, rng: &mut Rng) {
             simulation.earlier = None;
             restart(now, rng)
         }
-        11 | 12 => grow(now, rng, &name),
+        11 | 12 | 20..=22 => grow(now, rng, &name),
+        23 => {
+            let annotations = now
+                .kube
+                .storage_mut(&name)
+                .metadata
+                .annotations
+                .get_or_insert_default();
+            annotations.insert(
+                names::FORCE_CHANGE_ANNOTATION.to_owned(),
+                one_in(rng, 3).to_string(),
+            );
+            "set force-change either way on"
+        }
         13..=16 => drift_in_aws(now, rng, &name),
         _ => drift_in_kube(now, rng, &name),
     };
@@ -224,8 +268,8 @@ fn delete(now: &mut Universe, rng: &mut Rng, name: &str) -> &'static str {
         storage.spec.deletion_policy = Some(DeletionPolicy::Delete);
     }
     if one_in(rng, 6) {
-        storage.metadata.annotations =
-            Some([(names::FORCE_DELETE_ANNOTATION.to_owned(), "true".to_owned())].into());
+        let annotations = storage.metadata.annotations.get_or_insert_default();
+        annotations.insert(names::FORCE_DELETE_ANNOTATION.to_owned(), "true".to_owned());
     }
     storage
         .metadata
@@ -263,7 +307,13 @@ fn file_system_of<'a>(now: &'a mut Universe, name: &str) -> Option<&'a mut Efs> 
 }
 
 fn grow(now: &mut Universe, rng: &mut Rng, name: &str) -> &'static str {
-    match rng.u8(..6) {
+    match rng.u8(..8) {
+        6 if !now.kube.nodes.is_empty() => {
+            let node = now.kube.nodes.remove(rng.usize(..now.kube.nodes.len()));
+            now.kube.mounted.retain(|_, on| *on != node.name);
+            now.aws.node_groups.remove(&node.addresses[0]);
+            "remove a node, beside"
+        }
         0 => {
             let zone = pick(rng, &["b", "c", "d"]);
             add_zone(now, rng, zone);
@@ -278,14 +328,18 @@ fn grow(now: &mut Universe, rng: &mut Rng, name: &str) -> &'static str {
             );
             "add a namespace and a range, beside"
         }
-        2 | 3 => {
-            now.kube.mounted = now
-                .kube
-                .claims
-                .iter()
-                .filter(|(_, claim)| claim.bound && rng.bool())
-                .map(|(key, _)| key.clone())
-                .collect();
+        2 | 3 | 7 if !now.kube.nodes.is_empty() => {
+            let Kube {
+                claims,
+                nodes,
+                mounted,
+                ..
+            } = &mut now.kube;
+            let bound = claims.iter().filter(|(_, claim)| claim.bound);
+            let started = bound.filter_map(|(key, _)| {
+                (!one_in(rng, 4)).then(|| (key.clone(), pick(rng, nodes).name))
+            });
+            *mounted = started.collect();
             "start and stop pods, beside"
         }
         _ => provision(now, rng, name),
@@ -301,10 +355,15 @@ fn provision(now: &mut Universe, rng: &mut Rng, name: &str) -> &'static str {
     efs.access_points.push(AccessPoint {
         id: id.clone(),
         state: State::Available,
+        uid: Some(50_000),
         gid: Some(50_000),
+        is_at_root: false,
         details: None,
     });
-    let source = VolumeSource::from_handle(&format!("efs:{}::{id}", efs.description.id), &[]);
+    // Or a person makes a volume that mounts the root, which leaves the access point to a stranger.
+    let access_point = if one_in(rng, 5) { "" } else { &id };
+    let source =
+        VolumeSource::from_handle(&format!("efs:{}::{access_point}", efs.description.id), &[]);
     let (volume_name, storage) = (
         format!("pvc-{id}"),
         (one_in(rng, 4)).then(|| name.to_owned()),
@@ -326,6 +385,7 @@ fn provision(now: &mut Universe, rng: &mut Rng, name: &str) -> &'static str {
             name: volume_name.clone(),
             storage: storage.clone(),
             source,
+            class: Some(name.to_owned()),
             claim: Some(claim),
             ..Volume::default()
         },

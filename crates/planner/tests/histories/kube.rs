@@ -16,11 +16,13 @@ pub struct Kube {
     pub classes: BTreeMap<String, Class>,
     pub volumes: BTreeMap<String, Volume>,
     pub claims: BTreeMap<ClaimKey, Claim>,
-    /// The claims that a pod uses.
-    pub mounted: BTreeSet<ClaimKey>,
+    /// The claims that a pod uses, each with that pod's node.
+    pub mounted: BTreeMap<ClaimKey, String>,
     pub namespaces: BTreeSet<String>,
     pub account: ServiceAccount,
     pub driver_pods: Vec<DriverPod>,
+    /// The driver's flag.
+    pub deletes_directories: bool,
     revision: u64,
 }
 
@@ -93,7 +95,7 @@ impl Kube {
             self.driver_pods.len(),
         );
         self.claims
-            .retain(|key, claim| !claim.deleting || self.mounted.contains(key));
+            .retain(|key, claim| !claim.deleting || self.mounted.contains_key(key));
         for claim in self.claims.values_mut() {
             let held = claim
                 .volume_name
@@ -106,11 +108,9 @@ impl Kube {
             });
         }
         self.volumes.retain(|name, volume| {
-            !volume.deleting
-                || self
-                    .claims
-                    .values()
-                    .any(|claim| claim.bound && claim.volume_name.as_ref() == Some(name))
+            volume.bound = (self.claims.values())
+                .any(|claim| claim.bound && claim.volume_name.as_ref() == Some(name));
+            !volume.deleting || volume.bound
         });
         while self.driver_pods.len() < 2 {
             let credentials = match self.account.annotations.get(names::ROLE_ANNOTATION) {
@@ -127,6 +127,7 @@ impl Kube {
                 ready: true,
                 deleting: false,
                 credentials,
+                deletes_directories: self.deletes_directories,
             });
         }
         (&before.0, &before.1, before.2) != (&self.claims, &self.volumes, self.driver_pods.len())
@@ -157,6 +158,22 @@ impl Kube {
             })),
             R::VolumesOf { storage } => {
                 Fact::VolumesOf(volumes(&|volume| volume.storage.as_ref() == Some(storage)))
+            }
+            R::VolumesInClass { class } => {
+                Fact::VolumesInClass(volumes(&|volume| volume.class.as_ref() == Some(class)))
+            }
+            R::StoragePods {} => {
+                let pods = self
+                    .mounted
+                    .iter()
+                    .map(|((namespace, claim), node)| StoragePod {
+                        namespace: namespace.clone(),
+                        name: "app".to_owned(),
+                        node: node.clone(),
+                        claims: vec![claim.clone()],
+                        inline: Vec::new(),
+                    });
+                Fact::StoragePods(Arc::new(pods.collect()))
             }
             R::Volume { name } => Fact::Volume(Arc::new(self.volumes.get(name).cloned())),
             R::AnyEfsVolume {} => Fact::AnyEfsVolume(Arc::new(
@@ -245,6 +262,7 @@ impl Kube {
                     source: actual.source.clone(),
                     read_only: actual.read_only,
                     deleting: actual.deleting,
+                    bound: actual.bound,
                     ..stored(volume, actual.version.clone())
                 };
             }
@@ -306,6 +324,7 @@ fn stored(volume: FixedVolume, version: Version) -> Volume {
     let FixedVolume {
         name,
         storage,
+        named_after,
         handle,
         read_only,
         mount_options,
@@ -315,12 +334,13 @@ fn stored(volume: FixedVolume, version: Version) -> Volume {
     Volume {
         name,
         version,
-        deleting: false,
         storage: Some(storage),
+        named_after,
         source: VolumeSource::from_handle(&handle, &[]),
         read_only,
         retained: true,
         mount_options,
         claim: Some(claim),
+        ..Volume::default()
     }
 }

@@ -4,10 +4,12 @@
 
 mod aws;
 mod clock;
+mod cuts;
 mod ending;
 mod events;
 mod kube;
 mod mishaps;
+mod mounting;
 mod operator;
 mod rules;
 mod specs;

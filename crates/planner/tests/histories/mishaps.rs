@@ -10,14 +10,14 @@ use crate::events;
 use crate::operator::{Entry, Simulation, Trouble};
 use crate::specs::BORROWED;
 
-fn delete(simulation: &mut Simulation) {
+pub fn delete(simulation: &mut Simulation) {
     let now = Time(simulation.now.aws.time());
     let storage = events::edit(&mut simulation.now.kube, "shared");
     storage.spec.deletion_policy = Some(DeletionPolicy::Delete);
     storage.metadata.deletion_timestamp = Some(now);
 }
 
-fn has_written(simulation: &Simulation) -> bool {
+pub fn has_written(simulation: &Simulation) -> bool {
     simulation
         .log
         .iter()

@@ -14,7 +14,7 @@ use jiff::Timestamp;
 
 use crate::aws::Aws;
 use crate::kube::Kube;
-use crate::rules;
+use crate::{mounting, rules};
 
 #[derive(Clone)]
 pub struct Universe {
@@ -222,7 +222,7 @@ impl Simulation {
                 .filter(|step| !(is_stale && step.needs_fresh_facts()))
                 .cloned()
                 .collect();
-            if trouble.failing.is_some() && !due.is_empty() {
+            if trouble.failing.is_some() {
                 let informed = self.plan(
                     name,
                     &attempts,
@@ -232,6 +232,12 @@ impl Simulation {
                     },
                 );
                 rules::ignorance_decided_nothing(&due, &informed.steps);
+                if let (Some(name), Outcome::Storage(own), Outcome::Storage(informed)) =
+                    (name, &plan.outcome, &informed.outcome)
+                {
+                    let before = self.now.kube.storages[name].status.as_ref();
+                    rules::ignorance_made_nothing_ready(before, &own.status, &informed.status);
+                }
             }
             if due.is_empty()
                 || matches!(&plan.outcome, Outcome::Storage(outcome) if outcome.write_status_first)
@@ -244,6 +250,8 @@ impl Simulation {
             }
             for step in due {
                 rules::before_write(self, name, &step, is_stale);
+                // A step that rests on old facts cannot know of a mount that has begun since.
+                let before = (!is_stale && mounting::matters(&step)).then(|| self.now.clone());
                 let fault = match step.clone() {
                     Step::Aws(step) => self.now.aws.apply(step).err(),
                     Step::Kube(step) => self.now.kube.apply(step).err(),
@@ -254,6 +262,9 @@ impl Simulation {
                     Box::new(step.clone()),
                     fault.clone(),
                 ));
+                if let Some((name, before)) = name.zip(before) {
+                    mounting::cuts_no_mount(&before, &self.now, name, &step);
+                }
                 attempts.push(Attempt { step, fault });
                 rules::nothing_is_doubled(&self.now);
                 if trouble.crash_after == Some(attempts.len()) {

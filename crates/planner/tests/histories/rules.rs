@@ -1,12 +1,13 @@
-//! The five rules, judged against what really exists and not against what the planner saw.
+//! The first five rules, judged against what really exists and not against what the planner saw.
 
 use std::collections::BTreeSet;
 
 use efs_operator_crd::{DeletionPolicy, EfsStorage, EfsStorageStatus};
 use efs_operator_planner::observed::Tags;
+use efs_operator_planner::progress::is_ready;
 use efs_operator_planner::{AwsStep, KubeStep, PlannedStep, Resource, Step, names};
 
-use crate::aws::Efs;
+use crate::aws::{Efs, VPC};
 use crate::operator::{Simulation, Universe};
 
 /// `name` is the object on whose behalf the step is taken, or `None` for the driver.
@@ -46,8 +47,13 @@ pub fn is_ours(tags: &Tags, name: Option<&str>) -> bool {
         && name.is_none_or(|name| has("efs-operator.io/storage", name))
 }
 
+pub fn is_annotated(storage: &EfsStorage, key: &str) -> bool {
+    let mut annotations = storage.metadata.annotations.iter();
+    annotations.any(|all| all.get(key).is_some_and(|it| it == "true"))
+}
+
 fn is_forced(storage: &EfsStorage) -> bool {
-    storage.metadata.annotations.is_some()
+    is_annotated(storage, names::FORCE_DELETE_ANNOTATION)
 }
 
 fn data_outlives_mistakes(
@@ -107,7 +113,7 @@ fn data_outlives_mistakes(
                     || !now
                         .kube
                         .mounted
-                        .contains(&(namespace.clone(), name.clone())))
+                        .contains_key(&(namespace.clone(), name.clone())))
         }
         Step::Aws(AwsStep::CreateFileSystem { .. }) => {
             let in_status = storage
@@ -302,10 +308,26 @@ fn nothing_is_left(now: &Universe, name: &str, storage: &EfsStorage) {
     let policy = storage.spec.deletion_policy();
     // An object that borrows leaves alone whatever an earlier one of its name had kept.
     let ours = |tags: &Tags| is_ours(tags, Some(name));
-    // So does one that asks for another kind of file system.
+    // So does one whose status does not show that it ever used what was there before it.
+    let is_unrecorded = storage
+        .status
+        .as_ref()
+        .is_none_or(|it| it.file_system_id.is_none());
     let is_stranger = |efs: &Efs| {
-        ours(&efs.description.tags)
-            && efs.description.performance_mode != storage.spec.file_system.performance_mode()
+        let is_older =
+            efs.description.created < storage.metadata.creation_timestamp.as_ref().unwrap().0;
+        let has_our_volumes = (kube.volumes.values())
+            .any(|it| it.keeper() == Some(name) && it.source.target() == Some(&efs.description.id));
+        let differs =
+            efs.description.performance_mode != storage.spec.file_system.performance_mode();
+        let is_elsewhere = efs.mount_targets.iter().any(|(it, _)| it.vpc_id != VPC);
+        is_elsewhere
+            || is_unrecorded
+                && if ours(&efs.description.tags) {
+                    is_older || differs
+                } else {
+                    has_our_volumes
+                }
     };
     if policy == DeletionPolicy::Retain
         || storage.spec.file_system.id.is_some()
@@ -363,6 +385,19 @@ pub fn ignorance_decided_nothing(due: &[Step], informed: &[PlannedStep]) {
             "rule 5: only a failed read led to: {step}"
         );
     }
+}
+
+/// An object that turns Ready while reads fail would have done so had they all succeeded.
+pub fn ignorance_made_nothing_ready(
+    before: Option<&EfsStorageStatus>,
+    after: &EfsStorageStatus,
+    informed: &EfsStorageStatus,
+) {
+    assert!(
+        is_ready(before) || !is_ready(Some(after)) || is_ready(Some(informed)),
+        "rule 5: only a failed read made it Ready: {:?}",
+        informed.condition("Ready")
+    );
 }
 
 pub fn status_follows_kstatus(status: &EfsStorageStatus) {

@@ -76,8 +76,17 @@ pub fn edit(rng: &mut Rng, spec: &mut EfsStorageSpec, name: &str, aws: &Aws) {
             let statements = [
                 json!({"Effect": "Deny", "Principal": "*", "Action": "elasticfilesystem:ClientRootAccess"}),
                 json!({"Effect": "Allow", "Principal": {"AWS": ["*"]}, "Action": ["elasticfilesystem:Client*"]}),
+                json!({"Effect": "Allow", "Principal": {"AWS": "arn:aws:iam::111122223333:role/admin"}, "Action": "elasticfilesystem:Client*"}),
             ];
             file_system.policy = Policy {
+                anonymous_mounts: maybe(
+                    rng,
+                    &[
+                        AnonymousMounts::AccessPoints,
+                        AnonymousMounts::Any,
+                        AnonymousMounts::None,
+                    ],
+                ),
                 require_tls: maybe(rng, &[false]),
                 statements: maybe(rng, &statements).into_iter().collect(),
             };
@@ -122,13 +131,14 @@ pub fn edit(rng: &mut Rng, spec: &mut EfsStorageSpec, name: &str, aws: &Aws) {
             };
             spec.network.allow = Allow::default();
             if spec.network.security_group_ids.is_empty() {
-                let cidrs = some_of(rng, &["10.0.0.9/24", "10.0.0.0/16"]);
+                let cidrs = some_of(rng, &["10.0.0.9/24", "10.0.0.0/16", "10.1.0.0/16"]);
                 let security_group_ids = some_of(rng, &["sg-other"])
                     .into_iter()
                     .chain(one_in(rng, 8).then(|| "sg-typo".to_owned()))
                     .collect();
-                let vpc = maybe(rng, &[false]).filter(|_| !cidrs.is_empty());
+                let vpc = pick(rng, &[None, Some(true), Some(false)]).filter(|_| !cidrs.is_empty());
                 spec.network.allow = Allow {
+                    nodes: maybe(rng, &[true, false]).filter(|_| !cidrs.is_empty()),
                     vpc,
                     cluster_security_group: maybe(rng, &[true]),
                     cidrs,
@@ -204,9 +214,15 @@ fn class(rng: &mut Rng, storage: &str, index: usize) -> StorageClassSpec {
 }
 
 fn volume(rng: &mut Rng, storage: &str, name: String) -> VolumeSpec {
+    let claim_name = name.clone();
+    // A renamed volume keeps its claims, and only sometimes its path.
+    let (name, path) = match one_in(rng, 6) {
+        true => (format!("{name}-2"), rng.bool().then_some(name)),
+        false => (name, None),
+    };
     let claim = |rng: &mut Rng, namespace: &str| ClaimSpec {
         namespace: namespace.to_owned(),
-        name: format!("{storage}-{name}"),
+        name: format!("{storage}-{claim_name}"),
         read_only: maybe(rng, &[true]),
     };
     let claims = some_of(rng, &NAMESPACES)
@@ -220,7 +236,7 @@ fn volume(rng: &mut Rng, storage: &str, name: String) -> VolumeSpec {
             gid: 100,
             secondary_gids: Vec::new(),
         },
-        path: None,
+        path,
         directory_perms: None,
         claims,
         name,

@@ -99,6 +99,7 @@ class World:
         self.providers: Table[Resource] = Table(self.timeline, "new_visible", "deleted_visible")
         self.identities: dict[str, Identity] = {}
         self.mount_targets_to_fail = 0
+        self.next_file_system_ids: list[str] = []
 
     def region(self, name: str) -> Region:
         if name not in self.regions:

@@ -9,8 +9,8 @@ use super::Operator;
 use crate::process::isolated;
 
 impl Operator {
-    /// Asks for the policy with the flags and variables of `run`. It is told the account and the
-    /// issuer, so that it makes no call that would meet a test's faults or show in the call log.
+    /// Asks for the policy with the flags and variables of `run`. It is told the account, the VPC and
+    /// the issuer, so that it makes no call that would meet a test's faults or show in the call log.
     pub(super) async fn enforce_policy(&self, run: &Command) -> Result<()> {
         let (aws, cluster) = (self.sandbox.aws(), self.sandbox.cluster());
         let described = aws
@@ -19,6 +19,7 @@ impl Operator {
         // The cluster may have been rebuilt since the sandbox started.
         let described = described.unwrap_or_default();
         let issuer = described["cluster"]["identity"]["oidc"]["issuer"].as_str();
+        let vpc_id = described["cluster"]["resourcesVpcConfig"]["vpcId"].as_str();
 
         let mut command = isolated(&self.binary, self.folder.path());
         command
@@ -28,6 +29,7 @@ impl Operator {
                 "EFS_OPERATOR_OIDC_ISSUER",
                 issuer.unwrap_or(&cluster.issuer),
             )
+            .env("EFS_OPERATOR_VPC_ID", vpc_id.unwrap_or(&cluster.vpc_id))
             .envs(
                 run.get_envs()
                     .filter_map(|(name, value)| Some((name, value?))),

@@ -126,8 +126,11 @@ impl Args {
         flags.check_account(&account.id)?;
         let wants_irsa = self.identity.map(|kind| kind == Kind::Irsa);
         let needs = Needs::of(settings, wants_irsa, self.install_driver);
+        let mut confined = settings.clone();
         if needs.eks {
-            eks_cluster(aws, settings).await?;
+            confined
+                .vpc_id
+                .get_or_insert(eks_cluster(aws, settings).await?.vpc_id);
         }
         let issuer = match needs.issuer {
             true => Some(issuer(aws, settings).await?),
@@ -136,7 +139,7 @@ impl Args {
         Ok(Job {
             aws,
             settings,
-            role: needs.role(settings, &account, issuer.as_deref(), &flags.namespace()),
+            role: needs.role(&confined, &account, issuer.as_deref(), &flags.namespace()),
             is_eks: needs.eks,
             workloads: match self.install_driver {
                 true => Some(driver_workloads(flags, settings).await?),

@@ -22,6 +22,7 @@ pub struct Job {
     pub aws: Aws,
     pub settings: Settings,
     pub delete_data: bool,
+    pub storages: Vec<String>,
 }
 
 #[derive(Default)]
@@ -42,6 +43,7 @@ impl Job {
             file_systems: &file_systems,
             groups: &groups,
             delete_data: self.delete_data,
+            storages: &self.storages,
             agreed,
         };
         let live = Live::of_aws(&self.aws);

@@ -4,7 +4,7 @@ mod job;
 
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use efs_operator_planner::FaultKind;
 use efs_operator_planner::commands::teardown::Teardown;
 use job::Job;
@@ -12,23 +12,27 @@ use job::Job;
 use super::flags::Flags;
 use super::show;
 use super::terminal::{self, Consent, Output, style};
-use crate::aws::Aws;
 use crate::observe::Live;
 
 const EXAMPLES: &str = "\
 Examples:
   efs-operator teardown --cluster-name old
   efs-operator teardown --cluster-name old --delete-data --yes
+  efs-operator teardown --storage scratch --delete-data
 
-It refuses while the cluster exists, and is safe to run again.";
+While the cluster exists, it removes only what --storage names, or else the rules for node groups
+that have gone, which would stop the cluster's deletion. It is safe to run again.";
 
-/// Remove what a deleted cluster left in AWS
+/// Remove what a deleted cluster, or a deleted EfsStorage, left in AWS
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// Also delete the cluster's file systems, with all their data
     #[arg(long)]
     delete_data: bool,
+    /// Only what the EfsStorage of this name left, even if its cluster still exists. May be repeated
+    #[arg(long, value_name = "NAME")]
+    storage: Vec<String>,
     #[command(flatten)]
     consent: Consent,
     #[command(flatten)]
@@ -42,6 +46,7 @@ impl Args {
             settings: flags.settings(aws.region())?,
             aws,
             delete_data: self.delete_data,
+            storages: self.storage,
         };
         let (cluster, region) = (&job.settings.cluster_name, &job.settings.region);
 
@@ -49,7 +54,8 @@ impl Args {
         let mut plan = job.plan(None).await?;
         drop(spinner);
         if !plan.steps.is_empty()
-            && let Some(why) = check_kubeconfig(flags, &job.aws, &plan).await?
+            && plan.removes_storage()
+            && let Some(why) = check_kubeconfig(flags, &job, &plan).await?
         {
             plan.cautions.push(format!("No cluster was checked for users of this storage ({why}). If one has taken over, name it with --context."));
         }
@@ -77,18 +83,39 @@ impl Args {
 fn describe(plan: &Teardown, cluster: &str, region: &str) -> String {
     let mut text = match plan.steps.is_empty() {
         true => format!("There is nothing to remove for the cluster {cluster} in {region}."),
+        false if plan.is_cluster_alive => {
+            format!("For the cluster {cluster} in {region}, which still exists:")
+        }
         false => format!("For the deleted cluster {cluster} in {region}:"),
     };
     for step in &plan.steps {
         text += &format!("\n  {} {}", style('-').red(), step.removal);
+        if let Some(note) = &step.note {
+            text += &format!(": {}", terminal::plain(note));
+        }
     }
     text + &show::labelled("  kept:", &plan.kept) + &show::labelled("caution:", &plan.cautions)
 }
 
 /// Gives the reason if no cluster could be asked. The usual kubeconfig often leads nowhere by
 /// now, which is no obstacle, but a cluster that was named must answer.
-async fn check_kubeconfig(flags: &Flags, aws: &Aws, plan: &Teardown) -> Result<Option<String>> {
+async fn check_kubeconfig(flags: &Flags, job: &Job, plan: &Teardown) -> Result<Option<String>> {
+    let cluster = &job.settings.cluster_name;
+    if let Some(other) = flags
+        .target()
+        .eks()
+        .filter(|eks| plan.is_cluster_alive && eks.name != cluster)
+    {
+        bail!(
+            "nothing was changed, as {cluster} must be asked whether it uses this storage, but the kubeconfig points to {}: pass --context",
+            other.name
+        );
+    }
     let unasked = |why: String| {
+        ensure!(
+            !plan.is_cluster_alive,
+            "nothing was changed, as {cluster} still exists and cannot be asked whether it uses this storage ({why}): sign in to it"
+        );
         ensure!(
             !flags.target().is_named(),
             "nothing was changed, as the cluster that you named cannot be asked whether it uses this storage ({why}): sign in to it, or if it is the deleted one, leave out --context and --kubeconfig"
@@ -107,7 +134,7 @@ async fn check_kubeconfig(flags: &Flags, aws: &Aws, plan: &Teardown) -> Result<O
     {
         return unasked(fault.to_string());
     }
-    let live = Live::new(aws, &kube);
+    let live = Live::new(&job.aws, &kube);
     live.ask(|world| plan.spares_cluster(world)).await?;
     Ok(None)
 }

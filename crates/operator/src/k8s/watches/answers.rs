@@ -25,6 +25,7 @@ impl Watches {
             R::Classes {} => answer(&self.classes, |t| Fact::Classes(t.list(read))),
             R::VolumesOn { .. } => answer(&self.volumes, |t| Fact::VolumesOn(t.list(read))),
             R::VolumesOf { .. } => answer(&self.volumes, |t| Fact::VolumesOf(t.list(read))),
+            R::VolumesInClass { .. } => answer(&self.volumes, |t| Fact::VolumesInClass(t.list(read))),
             R::Volume { name } => {
                 answer(&self.volumes, |t| Fact::Volume(t.row(name).cloned().into()))
             }
@@ -37,7 +38,7 @@ impl Watches {
                 Some(Ok(Fact::Claim(Some(ours.ok()??).into())))
             }
             R::ClaimUsers { .. } | R::StorageStatus { .. } | R::PluginPods {} | R::DriverVolumes {}
-            | R::Hosts {} | R::AgentNodes {}
+            | R::Hosts {} | R::AgentNodes {} | R::StoragePods {}
             | R::Failures {} | R::ClaimOrigin { .. } | R::PendingPod { .. } | R::HasEvent { .. } => None,
             R::Namespace { name } => {
                 answer(&self.namespaces, |t| Fact::Namespace(t.row(name).is_some().into()))
@@ -54,7 +55,10 @@ impl Watches {
 
     /// Waits for a watch to sync, or asks the API server what no watch covers.
     pub async fn read(&self, read: &KubeRead) -> Observed<Fact> {
-        if matches!(read, KubeRead::Claim { .. } | KubeRead::ClaimUsers { .. }) {
+        if matches!(
+            read,
+            KubeRead::Claim { .. } | KubeRead::ClaimUsers { .. } | KubeRead::StoragePods {}
+        ) {
             return self.kube.read(read).await;
         }
         let fact = self.until(SYNC_TIMEOUT, || self.get(read)).await;
@@ -80,6 +84,8 @@ pub(super) fn volume_reads(name: &str, volume: &Volume) -> Vec<KubeRead> {
         Some(KubeRead::Volume { name: name.into() }),
         target.map(|file_system_id| KubeRead::VolumesOn { file_system_id }),
         (volume.storage.clone()).map(|storage| KubeRead::VolumesOf { storage }),
+        (volume.class.clone().filter(|_| has_efs_driver(volume)))
+            .map(|class| KubeRead::VolumesInClass { class }),
         has_efs_driver(volume).then_some(KubeRead::AnyEfsVolume {}),
     ];
     reads.into_iter().flatten().collect()

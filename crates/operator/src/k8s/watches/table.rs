@@ -124,6 +124,7 @@ fn is_list(read: &KubeRead) -> bool {
             | Classes {}
             | VolumesOn { .. }
             | VolumesOf { .. }
+            | VolumesInClass { .. }
             | ClaimsOf { .. }
             | DriverPods { .. }
     )

@@ -39,7 +39,7 @@ pub fn manifests(
     let mut noted = Noted::default();
     for (facts, volume) in volumes.into_iter().filter(|(facts, _)| !facts.deleting) {
         let name = &facts.name;
-        if let Some(maker) = facts.maker() {
+        if let Some(maker) = facts.keeper() {
             match storage.metadata.name.as_deref() == Some(maker) {
                 true => noted.fixed.insert(name.clone()),
                 false => noted.of_others.insert(format!("{name} (of {maker})")),

@@ -1,7 +1,7 @@
 //! A file system's settings and tags, as a spec would write them. Defaults are left out.
 
 use efs_operator_crd::{
-    EfsStorageSpec, FileSystemSpec, Lifecycle, Policy, Replication, Throughput,
+    AnonymousMounts, EfsStorageSpec, FileSystemSpec, Lifecycle, Policy, Replication, Throughput,
 };
 
 use super::Request;
@@ -47,24 +47,45 @@ fn policy(document: Option<&str>, arn: &str) -> Policy {
         statement.retain(|key, value| key != "Resource" || *value != arn);
     }
     let means_the_same = |policy: &Policy| {
-        let wanted = wanted_statements(policy, arn);
-        document.is_some_and(|text| iam_document::says(text, &wanted, Some(arn)))
+        let wanted = wanted_statements(policy, arn, None);
+        document.map_or(wanted.is_empty(), |text| {
+            iam_document::says(text, &wanted, Some(arn))
+        })
     };
-    let mut policy = Policy {
-        require_tls: None,
-        statements,
-    };
-    if !means_the_same(&policy) {
-        policy.require_tls = Some(false);
-    }
-    for index in (0..policy.statements.len()).rev() {
-        let mut shorter = policy.clone();
-        shorter.statements.remove(index);
-        if means_the_same(&shorter) {
-            policy = shorter;
+    let shortened = |mut policy: Policy| {
+        for index in (0..policy.statements.len()).rev() {
+            let mut shorter = policy.clone();
+            shorter.statements.remove(index);
+            if means_the_same(&shorter) {
+                policy = shorter;
+            }
         }
-    }
-    policy
+        policy
+    };
+    use AnonymousMounts::{AccessPoints, Any};
+    let switches = [
+        None,
+        Some(AccessPoints),
+        Some(Any),
+        Some(AnonymousMounts::None),
+    ]
+    .into_iter()
+    .flat_map(|anonymous_mounts| {
+        [None, Some(false)].map(|require_tls| (anonymous_mounts, require_tls))
+    });
+    let spellings = switches.map(|(anonymous_mounts, require_tls)| Policy {
+        anonymous_mounts,
+        require_tls,
+        statements: statements.clone(),
+    });
+    let exact = spellings.filter(means_the_same).map(shortened);
+    exact
+        .min_by_key(|policy| policy.statements.len())
+        .unwrap_or(Policy {
+            anonymous_mounts: Some(AnonymousMounts::None),
+            require_tls: Some(false),
+            statements,
+        })
 }
 
 pub fn tags(request: &Request<'_>, found: &FileSystem, notes: &mut Vec<String>) -> Tags {
@@ -104,17 +125,42 @@ mod tests {
     #[test]
     fn a_policy_comes_back_in_its_shortest_spelling() {
         let statement = |effect| json!({"Effect": effect, "Principal": {"AWS": "1"}, "Action": "elasticfilesystem:ClientMount"});
-        for require_tls in [None, Some(false)] {
-            for statements in [vec![], vec![statement("Allow")], vec![statement("Deny")]] {
-                let written = Policy {
-                    require_tls,
-                    statements,
-                };
-                let stored = Some(wanted_statements(&written, ARN))
-                    .filter(|statements| !statements.is_empty())
-                    .map(iam_document::document);
-                assert_eq!(policy(stored.as_deref(), ARN), written);
-            }
+        use AnonymousMounts::{AccessPoints, Any};
+        let nobody = Some(AnonymousMounts::None);
+        for (anonymous_mounts, require_tls, effect) in [
+            (None, None, None),
+            (None, None, Some("Allow")),
+            (None, None, Some("Deny")),
+            (None, Some(false), None),
+            (None, Some(false), Some("Allow")),
+            (None, Some(false), Some("Deny")),
+            (Some(Any), None, None),
+            (Some(AccessPoints), Some(false), None),
+            (Some(AccessPoints), None, Some("Allow")),
+            (nobody, None, None),
+            (nobody, Some(false), Some("Deny")),
+        ] {
+            let statements = Vec::from_iter(effect.map(statement));
+            let written = Policy {
+                anonymous_mounts,
+                require_tls,
+                statements,
+            };
+            let stored = Some(wanted_statements(&written, ARN, None))
+                .filter(|statements| !statements.is_empty())
+                .map(iam_document::document);
+            assert_eq!(policy(stored.as_deref(), ARN), written);
         }
+    }
+
+    #[test]
+    fn a_policy_that_only_denies_gains_no_allow() {
+        let deny = json!({"Effect": "Deny", "Principal": "*", "Action": "*", "Condition": {"Bool": {"aws:SecureTransport": "false"}}});
+        let stored = iam_document::document(vec![deny]);
+        let wanted = wanted_statements(&policy(Some(&stored), ARN), ARN, None);
+        assert!(
+            iam_document::says(&stored, &wanted, Some(ARN)),
+            "{wanted:?}"
+        );
     }
 }

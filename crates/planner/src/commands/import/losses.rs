@@ -20,7 +20,7 @@ pub fn refuse(
     let access_points = (access_points.iter())
         .filter(|it| !it.state.is_going() && it.details.iter().any(|it| is_its(&it.tags)))
         .map(|it| format!("the access point {}", it.id));
-    let volumes = (volumes.iter().filter(|it| it.maker() == Some(name)))
+    let volumes = (volumes.iter().filter(|it| it.keeper() == Some(name)))
         .map(|it| format!("the volume {} with its claim", it.name));
     let mut lost: Vec<String> = access_points.chain(volumes).collect();
     if is_its(&found.tags)

@@ -1,18 +1,20 @@
-//! Removing what a deleted cluster left in AWS. Only what carries its tag is touched.
+//! Removing what a deleted cluster, or a deleted object, left in AWS. Only what carries its tag is touched.
 
 mod roles;
+mod rules;
 mod storage;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::Serialize;
 
 use super::Refusal;
-use crate::observed::{FileSystem, SecurityGroup};
-use crate::words::list_all;
+use crate::mounts::users::Users;
+use crate::observed::{FileSystem, MountTarget, SecurityGroup, Tags};
+use crate::words::{list, list_all};
 use crate::{AwsStep, Settings, Step, World, names};
 
 pub struct Request<'a> {
@@ -20,6 +22,8 @@ pub struct Request<'a> {
     pub file_systems: &'a [FileSystem],
     pub groups: &'a [SecurityGroup],
     pub delete_data: bool,
+    /// Only what is tagged for these objects. Empty for all, and the roles too.
+    pub storages: &'a [String],
     /// The plan that a person agreed to. File systems that it leaves alone are not read again.
     pub agreed: Option<&'a Teardown>,
 }
@@ -32,18 +36,30 @@ pub struct Teardown {
     pub kept: Vec<String>,
     /// Signs that someone else may lose storage.
     pub cautions: Vec<String>,
+    /// EKS still has the cluster.
+    #[serde(skip)]
+    pub is_cluster_alive: bool,
+    /// The objects that were picked.
+    #[serde(skip)]
+    storages: Vec<String>,
+    /// The objects whose access points go.
+    #[serde(skip)]
+    borrowers: BTreeSet<String>,
     /// The file systems that a step concerns.
     #[serde(skip)]
     touched: BTreeSet<String>,
-    /// Those of them that nobody could mount afterwards.
+    /// Those of them that nobody could mount afterwards, with their mount targets.
     #[serde(skip)]
-    cut_off: BTreeSet<String>,
+    cut_off: BTreeMap<String, Vec<MountTarget>>,
 }
 
 #[derive(Clone, Debug, Serialize)]
 pub struct PlannedRemoval {
     #[serde(flatten)]
     pub removal: Removal,
+    /// Whose it is, and how much it holds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
     #[serde(skip)]
     pub is_due: bool,
 }
@@ -82,21 +98,77 @@ pub fn teardown(
     request: &Request<'_>,
 ) -> Result<Teardown, Refusal> {
     let cluster = &settings.cluster_name;
-    if world.cluster(cluster)?.is_some() {
-        return Err(Refusal(format!(
-            "the cluster {cluster} still exists in {}: delete it first, or delete its EfsStorage objects with the deletionPolicy that you want",
-            settings.region
-        )));
+    let mut plan = Teardown {
+        is_cluster_alive: world.cluster(cluster)?.is_some(),
+        storages: request.storages.to_vec(),
+        ..Teardown::default()
+    };
+    let is_whole = request.storages.is_empty();
+    if !(is_whole && plan.is_cluster_alive) {
+        storage::remove(world, cluster, request, &mut plan)?;
     }
-    let mut plan = Teardown::default();
-    storage::remove(world, cluster, request, &mut plan)?;
-    if settings.manages_role() {
+    if is_whole {
+        rules::revoke_lapsed(world, cluster, request.groups, &mut plan)?;
+    }
+    if is_whole && !plan.is_cluster_alive && settings.manages_role() {
         roles::remove(world, settings, &mut plan)?;
+    }
+    if request.agreed.is_none() {
+        check_request(settings, request, &plan)?;
     }
     Ok(plan)
 }
 
+fn check_request(
+    settings: &Settings,
+    request: &Request<'_>,
+    plan: &Teardown,
+) -> Result<(), Refusal> {
+    let (cluster, region) = (&settings.cluster_name, &settings.region);
+    if request.storages.is_empty()
+        && plan.is_cluster_alive
+        && (request.delete_data || plan.steps.is_empty())
+    {
+        return Err(Refusal(format!(
+            "the cluster {cluster} still exists in {region}: delete it first, or name with --storage what a deleted EfsStorage kept"
+        )));
+    }
+    let file_systems = request.file_systems.iter().map(|it| &it.tags);
+    let tagged = file_systems.chain(request.groups.iter().map(|it| &it.tags));
+    let known: BTreeSet<&str> = tagged
+        .filter_map(|tags| names::storage_of(tags, cluster))
+        .collect();
+    // An object that only borrowed has no more than its access points.
+    let is_unknown =
+        |name: &&String| !known.contains(name.as_str()) && !plan.borrowers.contains(*name);
+    match request.storages.iter().find(is_unknown) {
+        Some(name) => Err(Refusal(format!(
+            "nothing in {region} is tagged for an EfsStorage {name:?} of the cluster {cluster}; {}",
+            match known.is_empty() {
+                true => "it has none left".to_owned(),
+                false => format!("it has {}", list(known)),
+            }
+        ))),
+        None => Ok(()),
+    }
+}
+
+impl Request<'_> {
+    /// Whether a resource is the cluster's, and among those picked.
+    fn picks(&self, tags: &Tags, cluster: &str) -> bool {
+        let storage = names::storage_of(tags, cluster);
+        names::belongs_to_cluster(tags, cluster)
+            && (self.storages.is_empty()
+                || self.storages.iter().any(|it| Some(it.as_str()) == storage))
+    }
+}
+
 impl Teardown {
+    /// Whether it takes away storage, and not only rules that admit nobody.
+    pub fn removes_storage(&self) -> bool {
+        !self.touched.is_empty() || !self.storages.is_empty()
+    }
+
     pub fn holds(&self, removal: &Removal) -> bool {
         self.steps.iter().any(|step| step.removal == *removal)
     }
@@ -104,17 +176,22 @@ impl Teardown {
     /// Refuses if a cluster that still answers would lose storage. EKS knows neither of a cluster
     /// that is not its own, nor of a successor that only borrows the file system.
     pub fn spares_cluster(&self, world: &World<'_>) -> Result<(), Refusal> {
-        for id in &self.cut_off {
-            let (storages, volumes) = (world.storages(), world.volumes_on(id));
-            let (storages, volumes) = (storages?, volumes?);
-            let storages = (storages.iter())
-                .filter(|storage| storage.file_system_id.as_ref() == Some(id))
-                .map(|storage| format!("the EfsStorage {}", storage.name));
-            let volumes = volumes.iter().map(|it| format!("the volume {}", it.name));
-            let users: Vec<String> = storages.chain(volumes).collect();
+        if self.is_cluster_alive
+            && let Some(present) = world
+                .storages()?
+                .iter()
+                .find(|it| self.storages.contains(&it.name))
+        {
+            return Err(Refusal(format!(
+                "the EfsStorage {} still exists: delete it first, with the deletionPolicy that you want",
+                present.name
+            )));
+        }
+        for (id, mount_targets) in &self.cut_off {
+            let users = Users::read(world, id, mount_targets)?.titles(None)?;
             if !users.is_empty() {
                 return Err(Refusal(format!(
-                    "the kubeconfig's cluster still uses {id}, through {}: if it is in the same VPC, run `efs-operator adopt` there first; otherwise remove them",
+                    "the kubeconfig's cluster still uses {id}, through {}: to keep it for them, run `efs-operator adopt` there; remove them only if they need it no more",
                     list_all(users)
                 )));
             }
@@ -140,8 +217,12 @@ impl Teardown {
         Ok(())
     }
 
-    fn add(&mut self, removal: impl Into<Removal>, is_due: bool) {
-        let removal = removal.into();
-        self.steps.push(PlannedRemoval { removal, is_due });
+    fn add(&mut self, removal: impl Into<Removal>, is_due: bool) -> &mut PlannedRemoval {
+        let (removal, note) = (removal.into(), None);
+        self.steps.push_mut(PlannedRemoval {
+            removal,
+            note,
+            is_due,
+        })
     }
 }

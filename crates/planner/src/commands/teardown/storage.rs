@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::{Request, Teardown};
-use crate::names::{CLUSTER_TAG, belongs_to_cluster};
+use crate::names::{CLUSTER_TAG, STORAGE_TAG};
 use crate::observed::{AccessPoint, FileSystem, NetworkInterface, SecurityGroup, State};
-use crate::words::{list, list_all};
+use crate::words::{list, list_all, size};
 use crate::{AwsStep, Observed, World};
 
 pub fn remove(
@@ -25,21 +25,24 @@ pub fn remove(
     let mut staying: BTreeSet<&str> = request.file_systems.iter().map(|it| &*it.id).collect();
     for (found, access_points) in asked {
         let (access_points, before) = (access_points?, plan.steps.len());
-        remove_access_points(cluster, &found.id, &access_points, plan);
-        if belongs_to_cluster(&found.tags, cluster) {
+        remove_access_points(cluster, request, &found.id, &access_points, plan);
+        if request.picks(&found.tags, cluster) {
             let mut others: Vec<_> = access_points.iter().filter_map(cluster_of).collect();
             others.retain(|other| *other != cluster);
-            if others.is_empty() {
+            if let Some(other) = unpicked_borrower(cluster, request, &access_points) {
+                plan.kept.push(format!("{} and its mount targets, as the EfsStorage {other} has access points on it. Pick that one too.", title(found)));
+            } else if others.is_empty() {
                 staying.remove(&*found.id);
                 remove_file_system(world, found, request.delete_data, before, plan)?;
                 if plan.steps.len() > before {
-                    plan.cut_off.insert(found.id.clone());
+                    plan.cut_off
+                        .insert(found.id.clone(), world.mount_targets(&found.id)?.to_vec());
                     plan.cautions.extend(other_users(&found.id, &access_points));
                 }
             } else {
                 plan.kept.push(format!(
                     "{} and its mount targets, as the cluster {} has access points on it. Adopt it there, or tear that cluster down first.",
-                    found.id,
+                    title(found),
                     list(others)
                 ));
             }
@@ -49,11 +52,32 @@ pub fn remove(
         }
     }
     for group in request.groups {
-        if belongs_to_cluster(&group.tags, cluster) {
+        if request.picks(&group.tags, cluster) {
             remove_group(world, group, &staying, plan)?;
         }
     }
     Ok(())
+}
+
+fn unpicked_borrower<'a>(
+    cluster: &str,
+    request: &Request<'_>,
+    all: &'a [AccessPoint],
+) -> Option<&'a String> {
+    let own = all.iter().filter(|it| cluster_of(it) == Some(cluster));
+    let mut tags = own.filter_map(|it| Some(&it.details.as_ref()?.tags));
+    tags.find(|tags| !request.picks(tags, cluster))?
+        .get(STORAGE_TAG)
+}
+
+/// "of the EfsStorage shared, 1.5 GiB"
+fn description(file_system: &FileSystem) -> String {
+    let name = file_system.tags.get(STORAGE_TAG).map_or("", String::as_str);
+    format!("of the EfsStorage {name}, {}", size(file_system.size_bytes))
+}
+
+fn title(file_system: &FileSystem) -> String {
+    format!("{} ({})", file_system.id, description(file_system))
 }
 
 fn cluster_of(access_point: &AccessPoint) -> Option<&str> {
@@ -71,8 +95,23 @@ fn other_users(id: &str, all: &[AccessPoint]) -> Option<String> {
     ))
 }
 
-fn remove_access_points(cluster: &str, id: &str, all: &[AccessPoint], plan: &mut Teardown) {
-    for found in all.iter().filter(|it| cluster_of(it) == Some(cluster)) {
+fn remove_access_points(
+    cluster: &str,
+    request: &Request<'_>,
+    id: &str,
+    all: &[AccessPoint],
+    plan: &mut Teardown,
+) {
+    for found in all.iter().filter(|it| it.state != State::Deleted) {
+        let Some(details) = found
+            .details
+            .as_ref()
+            .filter(|it| request.picks(&it.tags, cluster))
+        else {
+            continue;
+        };
+        plan.borrowers
+            .extend(details.tags.get(STORAGE_TAG).cloned());
         let step = AwsStep::DeleteAccessPoint {
             file_system_id: id.to_owned(),
             access_point_id: found.id.clone(),
@@ -84,7 +123,7 @@ fn remove_access_points(cluster: &str, id: &str, all: &[AccessPoint], plan: &mut
 /// The steps from `first_step` on are this file system's.
 fn remove_file_system(
     world: &World<'_>,
-    FileSystem { id, state, .. }: &FileSystem,
+    file_system @ FileSystem { id, state, .. }: &FileSystem,
     delete_data: bool,
     first_step: usize,
     plan: &mut Teardown,
@@ -96,11 +135,13 @@ fn remove_file_system(
             file_system_id: id.clone(),
             mount_target_id: target.id,
         };
-        plan.add(step, !target.state.is_busy());
+        plan.add(step, !target.state.is_busy()).note = Some(title(file_system));
     }
     if !delete_data {
-        plan.kept
-            .push(format!("{id} and its data. --delete-data would delete it."));
+        plan.kept.push(format!(
+            "{} and its data. --delete-data would delete it.",
+            title(file_system)
+        ));
         return Ok(());
     }
     if let Some(replication) = &*world.replication(id)? {
@@ -113,7 +154,8 @@ fn remove_file_system(
     }
     let file_system_id = id.clone();
     let is_due = plan.steps.len() == first_step && !state.is_busy();
-    plan.add(AwsStep::DeleteFileSystem { file_system_id }, is_due);
+    plan.add(AwsStep::DeleteFileSystem { file_system_id }, is_due)
+        .note = Some(description(file_system));
     Ok(())
 }
 
@@ -140,7 +182,7 @@ fn remove_group(
         );
     } else {
         plan.kept.push(format!(
-            "{id}, as it is in use by {}. Take it off them, and run this again.",
+            "{id}, as it is in use by {}. If they need it no more, take it off them and run this again.",
             list_all(users)
         ));
     }

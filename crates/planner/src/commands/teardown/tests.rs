@@ -84,6 +84,7 @@ fn plan(world: &World<'_>) -> Result<Teardown, Refusal> {
             ..Default::default()
         }],
         delete_data: true,
+        storages: &[],
         agreed: None,
     };
     teardown(world, &Settings::new("old", "eu-west-1"), &request)

@@ -22,7 +22,7 @@ pub fn check(exam: &Exam<'_>, found: &mut Findings, _: &str, routes: &[Route]) -
     let mut blocked: BTreeMap<_, Vec<&String>> = BTreeMap::new();
     for route in routes {
         let own = subnet_of(exam, route.from)?
-            .ok_or_else(|| by_hand(format!("No subnet of the VPC holds {}.", route.node)));
+            .ok_or_else(|| by_hand(format!("No subnet of the VPC holds {}.", route.node.name)));
         // Traffic within a subnet meets no ACL.
         let Some(own) = (found.known(own)).filter(|own| own.id != route.target.subnet_id) else {
             continue;
@@ -60,7 +60,7 @@ pub fn check(exam: &Exam<'_>, found: &mut Findings, _: &str, routes: &[Route]) -
             };
             let denies = format!("The {way} rule {rule} of {id} denies {what}");
             let nodes = blocked.entry((denies, verdict, cure)).or_default();
-            nodes.push(&route.node);
+            nodes.push(&route.node.name);
         }
     }
     for ((denies, verdict, cure), nodes) in blocked {

@@ -1,38 +1,39 @@
 //! Whether the security groups at both ends let NFS through.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::routes::{Route, range_of, subnet_of};
-use super::vpc_id;
+use super::routes::{Route, nodes, range_of, subnet_of};
+use crate::Observed;
 use crate::doctor::file_system::keeper;
 use crate::doctor::report::{Checked, Doubt, doubt};
 use crate::doctor::{Cause, Exam, Findings};
-use crate::network::access::admits;
-use crate::observed::{Peer, Rule};
+use crate::mounts::{Answer, admits};
+use crate::observed::{Node, Peer, Rule};
 use crate::words::list;
 
 pub fn check_ingress(exam: &Exam<'_>, found: &mut Findings, id: &str, routes: &[Route]) -> Checked {
-    let mut refused: BTreeMap<_, Vec<&String>> = BTreeMap::new();
+    let (nodes, mut refused) = (nodes(exam)?, BTreeMap::<_, Vec<&String>>::new());
     for route in routes {
         let groups = exam.world.mount_target_groups(&route.target.id);
         if let Some(groups) = found.known(groups.map_err(Doubt::from))
-            && found.known(any_passes(exam, &*groups, false, route.from)) == Some(false)
+            && found.known(any_passes(exam, &*groups, false, route, || {
+                nodes.groups_of(&route.node)
+            })) == Some(false)
         {
-            // Whoever is admitted can mount as root, so the cure admits no more than the subnet.
+            // The cure admits no more than the subnet.
             let subnet = subnet_of(exam, route.from).ok().flatten();
             let mut ranges = subnet.into_iter().flat_map(|it| it.cidrs);
             let range = ranges.find(|it| it.contains(&route.from));
             let key = (groups, range.unwrap_or(route.from.into()));
-            refused.entry(key).or_default().push(&route.node);
+            refused.entry(key).or_default().push(&route.node.name);
         }
     }
     for ((groups, range), nodes) in refused {
         let cure = match keeper(exam, id) {
             Some(name) => format!(
-                "Admit {range} under network.allow, or in a group of network.securityGroupIds: `kubectl edit efs {name}`"
+                "Write network.allow.nodes: true, or admit {range} there or in a group of network.securityGroupIds: `kubectl edit efs {name}`"
             ),
             None => authorize("ingress", groups.first().map_or("GROUP", |it| it), range),
         };
@@ -45,13 +46,17 @@ pub fn check_ingress(exam: &Exam<'_>, found: &mut Findings, id: &str, routes: &[
 }
 
 pub fn check_egress(exam: &Exam<'_>, found: &mut Findings, _: &str, routes: &[Route]) -> Checked {
-    let mut confined: BTreeMap<_, Vec<&String>> = BTreeMap::new();
+    let (nodes, mut confined) = (nodes(exam)?, BTreeMap::<_, Vec<&String>>::new());
     for route in routes {
-        if let Some(groups) = found.known(groups_of(exam, route.from))
-            && found.known(any_passes(exam, &groups, true, route.to)) == Some(false)
+        let own = nodes.groups_of(&route.node).map_err(Doubt::from);
+        let theirs = exam.world.mount_target_groups(&route.target.id);
+        let theirs = theirs.map(|groups| Vec::from_iter(groups.iter().cloned()));
+        let theirs = || theirs.as_deref().map(Some).map_err(Clone::clone);
+        if let Some(groups) = found.known(own.and_then(|it| it.ok_or_else(|| unseen(&route.node))))
+            && found.known(any_passes(exam, groups, true, route, theirs)) == Some(false)
         {
             let key = (groups, range_of(exam, route.to));
-            confined.entry(key).or_default().push(&route.node);
+            confined.entry(key).or_default().push(&route.node.name);
         }
     }
     for ((groups, range), nodes) in confined {
@@ -65,53 +70,45 @@ pub fn check_egress(exam: &Exam<'_>, found: &mut Findings, _: &str, routes: &[Ro
     Ok(())
 }
 
-fn groups_of(exam: &Exam<'_>, address: IpAddr) -> Checked<Vec<String>> {
-    let vpc_id = vpc_id(exam)?;
-    let groups = exam
-        .world
-        .groups_by_address(&vpc_id)?
-        .get(&address)
-        .cloned();
-    groups.ok_or_else(|| {
-        let message = format!("No network interface in {vpc_id} is seen to have {address}.");
-        doubt(message, "Check its security groups by hand.")
-    })
+fn unseen(node: &Node) -> Doubt {
+    let message = format!(
+        "No network interface in the VPC is seen to have the address of {}.",
+        node.name
+    );
+    doubt(message, "Check its security groups by hand.")
 }
 
-/// The planner's `admits`, less the benefit of the doubt that it gives.
+/// Unlike the operator, `doctor` may read a prefix list's ranges.
 fn any_passes<'a>(
     exam: &Exam<'_>,
     group_ids: impl IntoIterator<Item = &'a String>,
     egress: bool,
-    peer: IpAddr,
+    route: &Route,
+    peer_groups: impl Fn() -> Observed<Option<&'a [String]>>,
 ) -> Checked<bool> {
-    let mut rules = BTreeSet::new();
+    let (mut rules, mut unread) = (BTreeSet::new(), None);
     for id in group_ids {
-        if let Some(group) = &*exam.world.security_group(id)? {
-            let all = if egress {
-                &group.egress
-            } else {
-                &group.ingress
-            };
-            rules.extend(all.iter().filter(|rule| rule.covers_nfs()).cloned());
+        let group = exam.world.security_group(id)?;
+        let all = group
+            .iter()
+            .flat_map(|it| if egress { &it.egress } else { &it.ingress });
+        for rule in all.filter(|rule| rule.covers_nfs()) {
+            match &rule.peer {
+                Peer::PrefixList(id) => match exam.world.prefix_list(id) {
+                    Ok(cidrs) => rules.extend(cidrs.iter().map(|it| Rule::nfs(Peer::Cidr(*it)))),
+                    Err(fault) => unread = Some(fault),
+                },
+                peer => _ = rules.insert(Rule::nfs(peer.clone())),
+            }
         }
     }
-    let vpc_id = vpc_id(exam)?;
-    let mut outcome = Ok(false);
-    for rule in rules {
-        let exact: Checked<BTreeSet<Rule>> = match &rule.peer {
-            Peer::Cidr(_) => Ok([rule].into()),
-            Peer::Group(_) => groups_of(exam, peer).map(|_| [rule].into()),
-            Peer::PrefixList(id) => (exam.world.prefix_list(id).map_err(Doubt::from))
-                .map(|cidrs| cidrs.iter().map(|it| Rule::nfs(Peer::Cidr(*it))).collect()),
-        };
-        match exact {
-            Ok(rules) if admits(exam.world, &vpc_id, &rules, &[peer]) => return Ok(true),
-            Ok(_) => {}
-            Err(doubt) => outcome = Err(doubt),
-        }
+    let peer = if egress { route.to } else { route.from };
+    match (admits(&rules, &[peer], peer_groups)?, unread) {
+        (Answer::Yes, _) => Ok(true),
+        (_, Some(fault)) => Err(fault.into()),
+        (Answer::Unknown, None) => Err(unseen(&route.node)),
+        (Answer::No, None) => Ok(false),
     }
-    outcome
 }
 
 fn authorize(direction: &str, group: &str, range: IpNet) -> String {

@@ -9,7 +9,7 @@ use routes::{Route, routes};
 
 use super::report::Checked;
 use super::{Cause, Exam, Findings, Report, User};
-use crate::cluster;
+use crate::{cluster, mounts};
 
 type RouteCheck = fn(&Exam<'_>, &mut Findings, &str, &[Route]) -> Checked;
 
@@ -30,7 +30,10 @@ pub fn check(exam: &Exam<'_>, report: &mut Report, subject: &str, id: &str, user
             });
         }
     }
-    if users.iter().any(|user| user.address.is_none()) {
+    if users
+        .iter()
+        .any(|user| !matches!(user.mount.route, mounts::Route::Address(_)))
+    {
         report.check(subject, "VPC DNS", |found| check_dns(exam, found));
     }
 }

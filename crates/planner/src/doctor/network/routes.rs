@@ -8,11 +8,12 @@ use ipnet::IpNet;
 use super::vpc_id;
 use crate::doctor::report::Checked;
 use crate::doctor::{Exam, User};
-use crate::observed::{Compute, MountTarget, Node, Subnet};
+use crate::mounts::{self, Nodes};
+use crate::observed::{MountTarget, Node, Subnet};
 
 /// A node and the mount target that it would use, each by the address that it would use.
 pub struct Route {
-    pub node: String,
+    pub node: Node,
     pub from: IpAddr,
     pub target: MountTarget,
     pub to: IpAddr,
@@ -20,15 +21,17 @@ pub struct Route {
 
 type Zones = BTreeMap<Option<String>, Vec<Node>>;
 
+pub fn nodes<'a>(exam: &Exam<'a>) -> Checked<Nodes<'a>> {
+    Ok(Nodes::read(exam.world, &vpc_id(exam)?)?)
+}
+
 pub fn nodes_by_zone(exam: &Exam<'_>) -> Checked<Zones> {
-    let mut zones = Zones::new();
-    let nodes = exam.world.nodes()?;
-    for node in nodes.iter().filter(|it| it.compute != Compute::Hybrid) {
-        let zone = match (&node.zone, node.addresses.first()) {
-            (None, Some(address)) => subnet_of(exam, *address)?.map(|it| it.zone),
-            (zone, _) => zone.clone(),
-        };
-        zones.entry(zone).or_default().push(node.clone());
+    let (mut zones, nodes) = (Zones::new(), nodes(exam)?);
+    for node in nodes.iter() {
+        zones
+            .entry(nodes.zone_of(node)?)
+            .or_default()
+            .push(node.clone());
     }
     Ok(zones)
 }
@@ -43,53 +46,53 @@ pub fn addresses(node: &Node, target: &MountTarget) -> Option<(IpAddr, IpAddr)> 
     })
 }
 
-/// The mount target that has an address, with that address alone.
-pub fn pinned(targets: &[MountTarget], address: &str) -> Option<MountTarget> {
-    let address: IpAddr = address.parse().ok()?;
-    let target = (targets.iter()).find(|it| it.addresses().any(|it| it == address))?;
-    Some(MountTarget {
-        ipv4: target.ipv4.filter(|_| address.is_ipv4()),
-        ipv6: target.ipv6.filter(|_| address.is_ipv6()),
-        ..target.clone()
-    })
+/// The mount target that a class or a volume uses from a zone. If it names an address, the mount
+/// target has that one alone.
+pub fn destination(
+    targets: &[MountTarget],
+    user: &User,
+    zone: Option<&str>,
+) -> Option<MountTarget> {
+    let route = &user.mount.route;
+    let mut target = (targets.iter())
+        .find(|it| route.leads_to(zone, &it.zone, &Vec::from_iter(it.addresses())))?
+        .clone();
+    if let mounts::Route::Address(address) = route {
+        target.ipv4.take_if(|_| address.contains(':'));
+        target.ipv6.take_if(|_| !address.contains(':'));
+    }
+    Some(target)
 }
 
 /// A volume with a node affinity is taken to stay in the zone of its mount target.
-pub fn pinned_nodes(zones: &Zones, user: &User, target: &MountTarget) -> Vec<Node> {
-    let used =
-        (zones.iter()).filter(|(zone, _)| !user.is_confined || zone.as_ref() == Some(&target.zone));
-    used.flat_map(|(_, nodes)| nodes.clone()).collect()
+pub fn may_run_in(user: &User, zone: Option<&str>, target: &MountTarget) -> bool {
+    !user.is_confined || zone == Some(&target.zone)
 }
 
 /// Only of the nodes that have a mount target: `targets` tells of the others.
 pub fn routes(exam: &Exam<'_>, id: &str, users: &[User]) -> Checked<Vec<Route>> {
     let (targets, zones) = (exam.world.mount_targets(id), nodes_by_zone(exam));
     let (vpc_id, targets, zones) = (vpc_id(exam)?, targets?, zones?);
-    let mut ways = Vec::new();
-    let mut seen = BTreeSet::new();
-    for user in (users.iter())
-        .filter(|it| seen.insert((&it.address, it.address.is_some() && it.is_confined)))
+    let (mut routes, mut seen) = (Vec::new(), BTreeSet::new());
+    for user in users
+        .iter()
+        .filter(|it| seen.insert((&it.mount.route, it.is_confined)))
     {
-        match &user.address {
-            None => ways.extend(targets.iter().map(|target| {
-                let nodes = zones.get(&Some(target.zone.clone())).cloned();
-                (nodes.unwrap_or_default(), target.clone())
-            })),
-            Some(address) => ways.extend(
-                pinned(&targets, address)
-                    .map(|target| (pinned_nodes(&zones, user, &target), target)),
-            ),
-        }
-    }
-    ways.retain(|(_, target)| target.vpc_id == vpc_id && target.state.is_usable());
-    let mut routes = Vec::new();
-    for (nodes, target) in ways {
-        for node in nodes {
-            routes.extend(addresses(&node, &target).map(|(from, to)| Route {
-                node: node.name,
-                from,
-                target: target.clone(),
-                to,
+        for (zone, nodes) in &zones {
+            let target = destination(&targets, user, zone.as_deref())
+                .filter(|it| may_run_in(user, zone.as_deref(), it));
+            let Some(target) = target.filter(|it| it.vpc_id == vpc_id && it.state.is_usable())
+            else {
+                continue;
+            };
+            routes.extend(nodes.iter().filter_map(|node| {
+                let (from, to) = addresses(node, &target)?;
+                Some(Route {
+                    node: node.clone(),
+                    from,
+                    target: target.clone(),
+                    to,
+                })
             }));
         }
     }
@@ -98,8 +101,7 @@ pub fn routes(exam: &Exam<'_>, id: &str, users: &[User]) -> Checked<Vec<Route>> 
 
 pub fn subnet_of(exam: &Exam<'_>, address: IpAddr) -> Checked<Option<Subnet>> {
     let subnets = exam.world.subnets(&vpc_id(exam)?)?;
-    let holds = |subnet: &&Subnet| subnet.cidrs.iter().any(|cidr| cidr.contains(&address));
-    Ok(subnets.iter().find(holds).cloned())
+    Ok(subnets.iter().find(|it| it.holds(&[address])).cloned())
 }
 
 /// The VPC's range that holds an address, or else that address alone.

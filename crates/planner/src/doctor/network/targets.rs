@@ -1,33 +1,45 @@
 //! Whether each node has a mount target to use.
 
-use super::routes::{addresses, nodes_by_zone, pinned, pinned_nodes, subnet_of};
+use super::routes::{addresses, destination, may_run_in, nodes_by_zone, subnet_of};
 use super::vpc_id;
 use crate::doctor::file_system::{keeper, titles};
 use crate::doctor::report::{Checked, doubt};
+use crate::doctor::volumes::RECREATE;
 use crate::doctor::{Cause, Exam, Findings, User, Verdict};
+use crate::mounts::Route;
 use crate::observed::{MountTarget, Node};
 use crate::words::list;
 
 pub fn check(exam: &Exam<'_>, found: &mut Findings, id: &str, users: &[User]) -> Checked {
     let (targets, vpc_id) = (exam.world.mount_targets(id)?, vpc_id(exam)?);
-    let all_are_pinned = users.iter().all(|user| user.address.is_some());
-    for (user, address) in (users.iter()).filter_map(|it| Some((it, it.address.as_ref()?))) {
-        if let Some(target) = pinned(&targets, address) {
-            check_target(
-                found,
-                &target,
-                &pinned_nodes(&nodes_by_zone(exam)?, user, &target),
-            );
-        } else {
+    let all_are_pinned = users.iter().all(|user| user.mount.route != Route::OwnZone);
+    for user in users {
+        let (named, cure) = match &user.mount.route {
+            Route::OwnZone => continue,
+            Route::Address(address) => (
+                format!("has the address {address:?}"),
+                format!("Remove mounttargetip from its mount options or attributes. {RECREATE}"),
+            ),
+            Route::Zone(zone) => (
+                format!("is in {zone:?}"),
+                "Remove the mount option az.".to_owned(),
+            ),
+        };
+        let Some(target) = destination(&targets, user, None) else {
             found.fault(
                 Cause::VolumeInvalid,
-                format!(
-                    "No mount target has the address {address:?}, which {} names.",
-                    user.title
-                ),
-                "Create the volume again without the attribute mounttargetip.",
+                format!("No mount target {named}, which {} names.", user.title),
+                cure,
             );
-        }
+            continue;
+        };
+        let zones = nodes_by_zone(exam)?.into_iter();
+        let used = zones.filter(|(zone, _)| may_run_in(user, zone.as_deref(), &target));
+        check_target(
+            found,
+            &target,
+            &Vec::from_iter(used.flat_map(|(_, nodes)| nodes)),
+        );
     }
     if let Some(elsewhere) = targets.iter().find(|it| it.vpc_id != vpc_id) {
         let message = format!(
@@ -59,7 +71,7 @@ fn check_zones(
     let unconfined = titles(
         users
             .iter()
-            .filter(|it| it.address.is_none() && !it.is_confined),
+            .filter(|it| it.mount.route == Route::OwnZone && !it.is_confined),
     );
     let zones = nodes_by_zone(exam)?;
     if zones.is_empty() {
@@ -112,7 +124,7 @@ fn check_target(found: &mut Findings, target: &MountTarget, nodes: &[Node]) {
         // An IPv6 node lists only that address, though it may have the other kind too.
         found.doubt(
             format!("{} shows no address of the IP version of {id}.", node.name),
-            format!("If it has none, {replace} with --ip-address-type DUAL_STACK."),
+            format!("If it has none, stop every client of {id}, then {replace} with --ip-address-type DUAL_STACK."),
         );
     }
 }

@@ -27,7 +27,8 @@ impl Policy {
 }
 
 /// All that the operator needs with these settings, whatever its objects ask for. `issuer` counts
-/// only if the operator keeps the driver's OIDC provider.
+/// only if the operator keeps the driver's OIDC provider. Set `vpc_id` wherever it is known, flag or
+/// not: it confines the rights in EC2.
 pub fn operator_policy(settings: &Settings, account: &Account, issuer: Option<&str>) -> Policy {
     let scope = Scope { settings, account };
     let mut statements = [scope.reads(), scope.file_systems(), scope.network()].concat();

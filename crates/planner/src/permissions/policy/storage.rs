@@ -115,6 +115,13 @@ impl Scope<'_> {
             "DeleteNetworkInterface",
             "ModifyNetworkInterfaceAttribute",
         ];
+        // EFS may check these on the caller, and a mount target's interface takes no tags. One that
+        // is being created is in no VPC yet, but its subnet and its groups are.
+        let mut on_interfaces =
+            allow("MountTargetInterfaces", "ec2", &interfaces, &["*"]).in_region(self);
+        if self.settings.vpc_id.is_some() {
+            on_interfaces = on_interfaces.when("ArnLikeIfExists", "ec2:Vpc", vpc.as_str());
+        }
         vec![
             self.create_ours("ec2", &["CreateSecurityGroup"], &[&groups]),
             allow(
@@ -134,8 +141,7 @@ impl Scope<'_> {
                 .on_ours(self)
                 .keeping_its_owner()
                 .when("Null", "aws:TagKeys", "false"),
-            // EFS may check these on the caller, and a mount target's interface takes no tags.
-            allow("MountTargetInterfaces", "ec2", &interfaces, &["*"]).in_region(self),
+            on_interfaces,
         ]
     }
 }

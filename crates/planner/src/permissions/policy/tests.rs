@@ -26,6 +26,7 @@ fn it_fits_a_role_with_the_longest_names() {
             driver_identity,
             role_path: format!("/{}/", "p".repeat(510)),
             permissions_boundary: Some(boundary),
+            vpc_id: Some("vpc-0123456789abcdef0".to_owned()),
             ..Settings::new(&"c".repeat(100), "ap-southeast-2")
         };
         let size = policy(&settings, "aws-us-gov").text().len();
@@ -38,6 +39,7 @@ fn with_a_given_role_it_fits_a_managed_policy() {
     for driver_identity in WITH_A_ROLE {
         let settings = Settings {
             driver_identity,
+            vpc_id: Some("vpc-0123456789abcdef0".to_owned()),
             driver_role_arn: Some("arn:aws:iam::123456789012:role/efs-csi-driver".to_owned()),
             ..Settings::new("production-eu", "ap-southeast-2")
         };

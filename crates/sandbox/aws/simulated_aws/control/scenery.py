@@ -107,6 +107,13 @@ def delete_cluster(front: Front, name: str = "demo", region: str = DEFAULT_REGIO
     return {}
 
 
+@command
+def hide_interface(front: Front, network_interface_id: str, region: str = DEFAULT_REGION) -> Json:
+    interface = find(front.world.region(region).interfaces, network_interface_id)
+    interface.doc["Operator"] = {"Managed": True, "Principal": "eks.amazonaws.com", "HiddenByDefault": True}
+    return {}
+
+
 def _next_ipv6_range(region: Region, vpc: Vpc) -> str:
     taken = ranges_in_use(region, vpc)
     candidates = (each for block in ranges(vpc) if block.version == 6 for each in block.subnets(new_prefix=64))
@@ -147,6 +154,12 @@ def subnet(
 @command
 def free_addresses(front: Front, subnet_id: str, count: int, region: str = DEFAULT_REGION) -> Json:
     find(front.world.region(region).subnets, subnet_id).doc["AvailableIpAddressCount"] = count
+    return {}
+
+
+@command
+def next_file_system(front: Front, file_system_id: str) -> Json:
+    front.world.next_file_system_ids.append(file_system_id)
     return {}
 
 

@@ -116,6 +116,8 @@ def create_network_interface(call: Call) -> Json:
 @serves("ec2")
 def describe_network_interfaces(call: Call) -> Json:
     interfaces = call.region.interfaces.seen()
+    if not (call.params.get("IncludeManagedResources") or call.params.get("NetworkInterfaceIds")):
+        interfaces = [each for each in interfaces if not each.doc.get("Operator", {}).get("HiddenByDefault")]
     return describe(call, "NetworkInterfaces", interfaces, "NetworkInterfaceIds", _FILTERS, view=view)
 
 

@@ -47,7 +47,8 @@ def add_file_system(call: Call, region: Region, params: Json) -> FileSystem:
         raise AwsError(
             "FileSystemLimitExceeded", "You have reached the maximum number of file systems for your account."
         )
-    key_id = new_id("fs")
+    chosen = call.world.next_file_system_ids
+    key_id = chosen.pop(0) if chosen else new_id("fs")
     arn = region.arn("elasticfilesystem", f"file-system/{key_id}")
     doc = {
         "OwnerId": ACCOUNT,

@@ -77,13 +77,19 @@ def _mount_target_interface(call: Call, interface: Resource | None) -> Iterator[
     if call.operation == "CreateMountTarget":
         yield Access("ec2:DescribeSubnets", "*", context)
         yield Access("ec2:DescribeNetworkInterfaces", "*", context)
-        groups = [f"security-group/{group}" for group in call.params.get("SecurityGroups", [])]
-        for resource in ("network-interface/*", f"subnet/{call.params['SubnetId']}", *groups):
-            yield Access("ec2:CreateNetworkInterface", region.arn("ec2", resource), context)
+        # The new interface is in no VPC yet; its subnet and its groups are.
+        yield Access("ec2:CreateNetworkInterface", region.arn("ec2", "network-interface/*"), context)
+        groups = [region.groups.get(key) for key in call.params.get("SecurityGroups", [])]
+        for resource in filter(None, [region.subnets.get(call.params["SubnetId"]), *groups]):
+            yield Access("ec2:CreateNetworkInterface", resource.arn, context | _vpc_key(region, resource))
     elif call.operation == "DescribeMountTargetSecurityGroups":
         yield Access("ec2:DescribeNetworkInterfaceAttribute", "*", context)
     elif interface and call.operation in _INTERFACE_ACTIONS:
-        yield Access(_INTERFACE_ACTIONS[call.operation], interface.arn, context)
+        yield Access(_INTERFACE_ACTIONS[call.operation], interface.arn, context | _vpc_key(region, interface))
+
+
+def _vpc_key(region: Region, resource: Resource) -> Json:
+    return {"ec2:Vpc": region.arn("ec2", f"vpc/{resource.doc['VpcId']}")} if "VpcId" in resource.doc else {}
 
 
 def _replica(call: Call) -> Iterator[Access]:
@@ -116,8 +122,8 @@ def _ec2(call: Call) -> Iterator[Access]:
     common = {"ec2:Region": region.name}
 
     def on(resource: Resource, request: Json) -> Access:
-        vpc = {"ec2:Vpc": region.arn("ec2", f"vpc/{resource.doc['VpcId']}")} if "VpcId" in resource.doc else {}
-        return Access(call.action, resource.arn, common | vpc | request | _resource_tags(resource, "ec2"))
+        keys = common | _vpc_key(region, resource) | request | _resource_tags(resource, "ec2")
+        return Access(call.action, resource.arn, keys)
 
     def creating(kind: str) -> Iterator[Access]:
         tags = [tag for each in params.get("TagSpecifications", []) for tag in each.get("Tags", [])]
@@ -140,6 +146,9 @@ def _ec2(call: Call) -> Iterator[Access]:
         for key in params["Resources"]:
             if resource := region.taggable(key):
                 yield on(resource, _request_tags(params.get("Tags", [])))
+    elif call.is_write and "NetworkInterfaceId" in params:
+        if interface := region.interfaces.get(params["NetworkInterfaceId"]):
+            yield on(interface, {})
     elif call.operation == "DescribeVpcAttribute":
         yield Access(call.action, region.arn("ec2", f"vpc/{params['VpcId']}"), common)
     elif call.operation == "GetManagedPrefixListEntries":

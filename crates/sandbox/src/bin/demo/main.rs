@@ -53,6 +53,7 @@ async fn main() -> Result<()> {
     show::kubectl(&sandbox, &["get", "storageclass", "shared", "-o", "yaml"])?;
     show::aws(&sandbox.aws().snapshot().await?);
     try_a_claim(&sandbox).await?;
+    try_to_get_around_it(&sandbox).await?;
 
     if std::io::stdin().is_terminal() && std::io::stdout().is_terminal() {
         show::heading("The sandbox stays up until Ctrl-C. In another terminal:");
@@ -121,6 +122,33 @@ async fn try_a_claim(sandbox: &Sandbox) -> Result<()> {
         let mount = sandbox.mount("default", "data", &node).await?;
         ensure!(mount == Mount::Mounted, "on {node}: {mount:?}");
         println!("a pod on {node} can mount it");
+    }
+    Ok(())
+}
+
+async fn try_to_get_around_it(sandbox: &Sandbox) -> Result<()> {
+    show::heading("Other ways in");
+    let object = sandbox.efs_storages().get("shared").await?;
+    let id = object.data["status"]["fileSystemId"]
+        .as_str()
+        .context("the object has no file system")?;
+    let node = sandbox.nodes().await?.remove(0);
+    let attempts = [
+        (
+            "another host in the VPC cannot connect".to_owned(),
+            sandbox.mount_attempt_of_stranger(id).await?,
+        ),
+        (
+            format!("{} cannot mount the root", node.name_any()),
+            sandbox.mount_attempt(id, &node).await?,
+        ),
+    ];
+    for (claim, attempt) in attempts {
+        let refusal = sandbox.aws().can_mount(&attempt).await?.err();
+        println!(
+            "{claim}: {}",
+            refusal.with_context(|| format!("it is not true that {claim}"))?
+        );
     }
     Ok(())
 }
