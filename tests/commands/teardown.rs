@@ -106,7 +106,13 @@ async fn it_picks_what_a_deleted_object_kept_and_spares_what_a_volume_or_a_class
     world.ready("shared").await;
     let untouched = world.file_system("shared").await;
     let flags = ["--storage", "scratch", "--delete-data", "--yes"];
-    let with_cluster = async |flags: &[&str]| world.cli(&[&["teardown"], flags].concat()).await;
+    let kubeconfig = world.kubeconfig_with(|_| ());
+    let named = [
+        "teardown",
+        "--kubeconfig",
+        kubeconfig.path().to_str().unwrap(),
+    ];
+    let with_cluster = async |flags: &[&str]| world.cli(&[&named, flags].concat()).await;
 
     assert_refused(
         with_cluster(&["--delete-data", "--yes"]).await,
@@ -121,10 +127,8 @@ async fn it_picks_what_a_deleted_object_kept_and_spares_what_a_volume_or_a_class
         &["the EfsStorage scratch still exists"],
     );
     world.delete_and_wait("scratch").await;
-    assert_refused(
-        teardown(&world, &flags).await,
-        &["demo still exists and cannot be asked"],
-    );
+    let unnamed = world.cli(&[&["teardown"], &flags[..]].concat()).await;
+    assert_refused(unnamed, &["demo must be asked", "pass --context"]);
     let by_address = json!({
         "apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "user"},
         "spec": {"accessModes": ["ReadWriteMany"], "capacity": {"storage": "1Gi"}, "nfs": {"server": status.mount_targets[0].ip_address, "path": "/"}},
@@ -133,10 +137,18 @@ async fn it_picks_what_a_deleted_object_kept_and_spares_what_a_volume_or_a_class
         "apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "user"},
         "provisioner": "efs.csi.aws.com", "parameters": {"fileSystemId": id},
     });
-    for user in [by_address, only_a_class] {
+    let inline = json!({
+        "apiVersion": "v1", "kind": "Pod", "metadata": {"name": "user", "namespace": "default"},
+        "spec": {"nodeName": "node-a", "containers": [{"name": "app", "image": "app"}], "volumes": [{"name": "data", "nfs": by_address["spec"]["nfs"]}]},
+    });
+    for (user, words) in [
+        (by_address, "the PersistentVolume user"),
+        (only_a_class, "the StorageClass user"),
+        (inline, "the pod default/user"),
+    ] {
         let kind = text(&user["kind"]);
         world.apply(&user).await.unwrap();
-        assert_refused(with_cluster(&flags).await, &[&format!("the {kind} user")]);
+        assert_refused(with_cluster(&flags).await, &[words]);
         world.run_kubectl(&["delete", kind, "user"]).await.success();
     }
     assert!(writes_by_commands(&world).await.is_empty());

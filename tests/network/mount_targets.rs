@@ -188,7 +188,10 @@ async fn an_ipv6_cluster_gets_ipv6_mount_targets() {
     world.assert_class_works("shared").await;
 
     world
-        .apply_spec("shared", "network: {ipAddressType: IPv4, allow: {vpc: true}}")
+        .apply_spec(
+            "shared",
+            "network: {ipAddressType: IPv4, allow: {vpc: true}}",
+        )
         .await;
     world.warning("shared", "MountTargetDiffers").await;
     world.assert_quiet().await;

@@ -167,7 +167,9 @@ async fn a_failed_look_at_the_nodes_neither_closes_a_rule_nor_makes_it_ready() {
     world
         .condition("shared", "Stalled", "NodesNotAdmitted")
         .await;
-    world.condition("shared", "StorageClassesReady", "Ready").await;
+    world
+        .condition("shared", "StorageClassesReady", "Ready")
+        .await;
     world.assert_quiet().await;
     let throttling = Fault::throttle()
         .on("ec2:DescribeNetworkInterfaces")

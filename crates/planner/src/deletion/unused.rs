@@ -2,6 +2,7 @@
 
 use crate::context::Context;
 use crate::file_system::{Target, check_frozen};
+use crate::observed::State;
 use crate::{Problem, Reason, volumes};
 
 /// Why nothing is removed, if so. `target` is the file system that the object would have used.
@@ -24,36 +25,33 @@ pub fn reason_to_keep(
             }
         }
     }
-    // It records a file system before it does anything with one that it found.
-    if cx.previous.file_system_id.is_some() {
-        return Ok(None);
-    }
-    match (target, &cx.spec.file_system.id) {
-        (None, Some(id)) => {
-            return Ok(Some(format!(
-                "Nothing is removed, since this object never found {id}."
-            )));
-        }
-        (Some(target), _)
-            if target.ours && (target.predates(cx) || check_frozen(cx, target).is_err()) =>
-        {
-            return never_used(target.id());
-        }
-        _ => {}
-    }
     for volume in volumes::own_volumes(cx)? {
-        if let Some(id) = volume
+        let other = volume
             .source
             .target()
-            .filter(|id| Some(*id) != target.map(Target::id))
-            && cx
-                .world
-                .file_system(id)?
-                .iter()
-                .any(|it| !it.state.is_going())
+            .filter(|id| Some(*id) != target.map(Target::id));
+        if let Some(id) = other
+            && let Some(found) = &*cx.world.file_system(id)?
+            && !found.state.is_going()
+            && found.state != State::Error
         {
             return never_used(id);
         }
     }
-    Ok(None)
+    // It records a file system before it does anything with one that it found.
+    let is_recorded = cx.previous.file_system_id.is_some();
+    match (target, &cx.spec.file_system.id) {
+        (None, Some(id)) if !is_recorded => Ok(Some(format!(
+            "Nothing is removed, since this object never found {id}."
+        ))),
+        (Some(target), _) if target.ours => {
+            let could_mount = is_recorded && !cx.previous.mount_targets.is_empty();
+            let never_matched = !is_recorded && check_frozen(cx, target).is_err();
+            match never_matched || (target.predates(cx) && !could_mount) {
+                true => never_used(target.id()),
+                false => Ok(None),
+            }
+        }
+        _ => Ok(None),
+    }
 }

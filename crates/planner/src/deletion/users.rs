@@ -85,6 +85,8 @@ fn users_of_file_system(cx: &Context<'_>, target: &Target) -> Observed<Vec<User>
     }
     titles.extend(in_cluster.titles(Some(cx.name))?);
     let mut users: Vec<User> = titles.into_iter().map(|title| (title, None)).collect();
+    let pods = in_cluster.inline_pods()?.into_iter();
+    users.extend(pods.map(|title| (title, Some(KubeRead::StoragePods {}.into()))));
 
     let named = in_cluster
         .volumes()

@@ -8,7 +8,7 @@ use crate::context::Context;
 use crate::hold::hold;
 use crate::mounts::changes::{PolicyChange, volumes_cut};
 use crate::mounts::users::Users;
-use crate::mounts::{Answer, Mount, Policy};
+use crate::mounts::{Answer, Client, Mount, Policy};
 use crate::observed::{FileSystem, MountTarget};
 use crate::part::{Gate, Part};
 use crate::words::list;
@@ -110,7 +110,7 @@ fn hold_if_cutting(
     let users = users?;
     let cut = volumes_cut(policies, &users, &access_points?);
     if cut.is_empty() {
-        return Ok(None);
+        return hold_for_inline_pods(cx, part, &users, policies);
     }
     let clients: Vec<_> = cut.iter().map(|volume| Mount::of(volume).client).collect();
     let setting = match () {
@@ -122,6 +122,31 @@ fn hold_if_cutting(
         "The new policy of {} would stop the Bound volume {} from mounting, writing or acting as root, so the old one stays. A volume keeps the handle and mount options that it was made with. Under fileSystem.policy, write {setting}, with no Deny that refuses them.",
         target.id(),
         list(cut.iter().map(|volume| volume.title())),
+    );
+    Ok(hold(cx, part, &message))
+}
+
+/// A pod's own `nfs` volume has neither TLS nor an access point.
+fn hold_for_inline_pods(
+    cx: &Context<'_>,
+    part: &mut Part<'_>,
+    users: &Users<'_>,
+    policies: [&Policy; 2],
+) -> Observed<Gate<'static>> {
+    let [before, after] = policies.map(|policy| policy.rights(&Client::default()));
+    let is_cut =
+        after.mount < before.mount || after.write < before.write || after.root < before.root;
+    let pods = if is_cut {
+        users.inline_pods()?
+    } else {
+        Vec::new()
+    };
+    if pods.is_empty() {
+        return Ok(None);
+    }
+    let message = format!(
+        "The new policy would refuse the nfs volume of {}, so the old one stays. Under fileSystem.policy, write anonymousMounts: Any and requireTls: false, or move that pod to a claim.",
+        list(pods),
     );
     Ok(hold(cx, part, &message))
 }

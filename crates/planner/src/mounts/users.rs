@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{Mount, Route};
-use crate::observed::{MountTarget, Volume};
+use crate::observed::{MountTarget, Volume, VolumeSource};
 use crate::{Observed, World};
 
 pub struct Users<'a> {
@@ -62,6 +62,21 @@ impl<'a> Users<'a> {
         Ok(storages.chain(classes).chain(volumes).collect())
     }
 
+    /// In words, the running pods that mount it with an `nfs` volume of their own, with no claim.
+    pub fn inline_pods(&self) -> Observed<Vec<String>> {
+        let pods = self.world.storage_pods()?;
+        let users = pods
+            .iter()
+            .filter(|pod| pod.inline.iter().any(|it| self.is_named_by(it)));
+        Ok(users
+            .map(|pod| format!("the pod {}/{}", pod.namespace, pod.name))
+            .collect())
+    }
+
+    fn is_named_by(&self, source: &VolumeSource) -> bool {
+        self.names.iter().any(|name| source.target() == Some(name))
+    }
+
     /// This lists every pod, so it is asked only once some node is about to lose access.
     pub fn pod_mounts(&self) -> Observed<Vec<PodMount>> {
         let by_claim: BTreeMap<(&str, &str), &Volume> = (self.bound_volumes())
@@ -76,7 +91,7 @@ impl<'a> Users<'a> {
                 .filter_map(|claim| by_claim.get(&(pod.namespace.as_str(), claim.as_str())))
                 .map(|volume| Mount::of(volume).route);
             let inline = (pod.inline.iter())
-                .filter(|source| self.names.iter().any(|name| source.target() == Some(name)))
+                .filter(|source| self.is_named_by(source))
                 .map(Route::of_nfs);
             mounts.extend(claimed.chain(inline).map(|route| PodMount {
                 pod: format!("{}/{}", pod.namespace, pod.name),

@@ -87,7 +87,7 @@ pub fn plan(
     );
     revoke(part, access, ordinary, gate, losers.as_deref());
     regroup(part, &shrinking, gate, losers.as_deref());
-    Ok(held.is_some())
+    Ok(held.is_some() || !is_known)
 }
 
 fn revoke(

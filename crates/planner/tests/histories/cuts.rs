@@ -2,7 +2,8 @@
 
 use efs_operator_crd::{EfsStorage, EfsStorageStatus};
 use efs_operator_planner::observed::{
-    AccessPoint, Claim, ClaimRef, Class, Peer, PodCredentials, Rule, Volume, VolumeSource,
+    AccessPoint, Claim, ClaimRef, Class, Peer, PodCredentials, Rule, StoragePod, Volume,
+    VolumeSource,
 };
 use efs_operator_planner::{DriverIdentity, FaultKind, names};
 use serde_json::{Value, json};
@@ -471,4 +472,45 @@ fn a_class_on_the_root_is_refused_only_where_deleting_a_claim_would_empty_it() {
     assert!(!simulation.now.kube.classes.contains_key("shared"));
     edit(&mut simulation, "shared", class("Retain"));
     assert_eq!(standing(&simulation), READY);
+}
+
+#[test]
+fn what_teardown_kept_outlives_an_object_that_never_got_a_mount_target() {
+    let mut simulation = ready_object();
+    efs(&mut simulation).mount_targets.clear();
+    simulation.now.kube.storages.clear();
+    let stale =
+        json!({"deletionPolicy": "Delete", "network": {"subnets": {"ids": ["subnet-gone"]}}});
+    apply(&mut simulation, "shared", stale);
+    assert_eq!(standing(&simulation).0, "Stalled");
+    let kept = id(&simulation);
+    delete(&mut simulation);
+    simulation.settle();
+    assert!(simulation.now.kube.storages.is_empty());
+    assert!(simulation.now.aws.file_systems.contains_key(&kept));
+}
+
+#[test]
+fn a_pod_with_an_nfs_volume_of_its_own_holds_the_policy_and_the_deletion() {
+    let mut simulation = ready_object();
+    edit(
+        &mut simulation,
+        "shared",
+        json!({"fileSystem": {"policy": {"requireTls": false}}}),
+    );
+    let server = format!("{}.efs.eu-west-1.amazonaws.com", id(&simulation));
+    let pod = StoragePod {
+        namespace: "app".into(),
+        name: "plain".into(),
+        node: simulation.now.kube.nodes[0].name.clone(),
+        claims: Vec::new(),
+        inline: vec![VolumeSource::Nfs { server }],
+    };
+    simulation.now.kube.inline_pods.push(pod);
+    edit(&mut simulation, "shared", json!({}));
+    assert_eq!(standing(&simulation), HELD);
+    delete(&mut simulation);
+    simulation.settle();
+    assert_eq!(standing(&simulation), ("Stalled", "InUse"));
+    assert!(message(&simulation, "shared").contains("the pod app/plain"));
 }

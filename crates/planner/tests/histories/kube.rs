@@ -18,6 +18,8 @@ pub struct Kube {
     pub claims: BTreeMap<ClaimKey, Claim>,
     /// The claims that a pod uses, each with that pod's node.
     pub mounted: BTreeMap<ClaimKey, String>,
+    /// Pods that have `nfs` volumes of their own.
+    pub inline_pods: Vec<StoragePod>,
     pub namespaces: BTreeSet<String>,
     pub account: ServiceAccount,
     pub driver_pods: Vec<DriverPod>,
@@ -173,7 +175,7 @@ impl Kube {
                         claims: vec![claim.clone()],
                         inline: Vec::new(),
                     });
-                Fact::StoragePods(Arc::new(pods.collect()))
+                Fact::StoragePods(Arc::new(pods.chain(self.inline_pods.clone()).collect()))
             }
             R::Volume { name } => Fact::Volume(Arc::new(self.volumes.get(name).cloned())),
             R::AnyEfsVolume {} => Fact::AnyEfsVolume(Arc::new(

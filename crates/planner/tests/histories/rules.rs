@@ -321,7 +321,9 @@ fn nothing_is_left(now: &Universe, name: &str, storage: &EfsStorage) {
         let differs =
             efs.description.performance_mode != storage.spec.file_system.performance_mode();
         let is_elsewhere = efs.mount_targets.iter().any(|(it, _)| it.vpc_id != VPC);
+        let could_mount = storage.status.iter().any(|it| !it.mount_targets.is_empty());
         is_elsewhere
+            || (ours(&efs.description.tags) && is_older && !could_mount)
             || is_unrecorded
                 && if ours(&efs.description.tags) {
                     is_older || differs

@@ -5,13 +5,14 @@ mod job;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
-use efs_operator_planner::FaultKind;
 use efs_operator_planner::commands::teardown::Teardown;
+use efs_operator_planner::{FaultKind, Settings};
 use job::Job;
 
 use super::flags::Flags;
 use super::show;
 use super::terminal::{self, Consent, Output, style};
+use crate::k8s::{EksContext, Target};
 use crate::observe::Live;
 
 const EXAMPLES: &str = "\
@@ -101,15 +102,8 @@ fn describe(plan: &Teardown, cluster: &str, region: &str) -> String {
 /// now, which is no obstacle, but a cluster that was named must answer.
 async fn check_kubeconfig(flags: &Flags, job: &Job, plan: &Teardown) -> Result<Option<String>> {
     let cluster = &job.settings.cluster_name;
-    if let Some(other) = flags
-        .target()
-        .eks()
-        .filter(|eks| plan.is_cluster_alive && eks.name != cluster)
-    {
-        bail!(
-            "nothing was changed, as {cluster} must be asked whether it uses this storage, but the kubeconfig points to {}: pass --context",
-            other.name
-        );
+    if plan.is_cluster_alive {
+        ensure_same_cluster(&flags.target(), &job.settings)?;
     }
     let unasked = |why: String| {
         ensure!(
@@ -137,4 +131,21 @@ async fn check_kubeconfig(flags: &Flags, job: &Job, plan: &Teardown) -> Result<O
     let live = Live::new(&job.aws, &kube);
     live.ask(|world| plan.spares_cluster(world)).await?;
     Ok(None)
+}
+
+/// Another cluster would know of no users, and so let the storage be removed under them.
+fn ensure_same_cluster(target: &Target, settings: &Settings) -> Result<()> {
+    let cluster = &settings.cluster_name;
+    let doubt = match target.eks() {
+        Some(eks) if eks.name != cluster => format!("points to {}", eks.name),
+        Some(EksContext {
+            region: Some(region),
+            ..
+        }) if region != settings.region => format!("points to its namesake in {region}"),
+        None if !target.is_named() => "does not show that it leads there".to_owned(),
+        _ => return Ok(()),
+    };
+    bail!(
+        "nothing was changed, as {cluster} must be asked whether it uses this storage, but the kubeconfig {doubt}: pass --context"
+    )
 }

@@ -188,7 +188,8 @@ impl Teardown {
             )));
         }
         for (id, mount_targets) in &self.cut_off {
-            let users = Users::read(world, id, mount_targets)?.titles(None)?;
+            let users = Users::read(world, id, mount_targets)?;
+            let users = [users.titles(None)?, users.inline_pods()?].concat();
             if !users.is_empty() {
                 return Err(Refusal(format!(
                     "the kubeconfig's cluster still uses {id}, through {}: to keep it for them, run `efs-operator adopt` there; remove them only if they need it no more",
