@@ -337,7 +337,8 @@ fn grow(now: &mut Universe, rng: &mut Rng, name: &str) -> &'static str {
             } = &mut now.kube;
             let bound = claims.iter().filter(|(_, claim)| claim.bound);
             let started = bound.filter_map(|(key, _)| {
-                (!one_in(rng, 4)).then(|| (key.clone(), pick(rng, nodes).name))
+                let node = (!one_in(rng, 4)).then(|| pick(rng, nodes).name)?;
+                Some((key.clone(), node))
             });
             *mounted = started.collect();
             "start and stop pods, beside"

@@ -103,7 +103,7 @@ fn describe(plan: &Teardown, cluster: &str, region: &str) -> String {
 async fn check_kubeconfig(flags: &Flags, job: &Job, plan: &Teardown) -> Result<Option<String>> {
     let cluster = &job.settings.cluster_name;
     if plan.is_cluster_alive {
-        ensure_same_cluster(&flags.target(), &job.settings)?;
+        ensure_same_cluster(flags.target(), &job.settings)?;
     }
     let unasked = |why: String| {
         ensure!(
