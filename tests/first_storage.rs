@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-/// Whether a node can mount through an access point, with or without TLS.
+/// Whether a node can mount, with or without TLS, through an access point if there is one.
 async fn mounts_with(world: &World, tls: bool) -> bool {
     let file_system = world.file_system("shared").await;
     let node = &world.nodes().await.unwrap()[0];
@@ -10,7 +10,8 @@ async fn mounts_with(world: &World, tls: bool) -> bool {
         .mount_attempt(&file_system.file_system_id, node)
         .await
         .unwrap();
-    attempt.access_point_id = Some(file_system.access_points[0].access_point_id.clone());
+    let access_point = file_system.access_points.first();
+    attempt.access_point_id = access_point.map(|it| it.access_point_id.clone());
     attempt.tls = tls;
     world.aws().can_mount(&attempt).await.unwrap().is_ok()
 }

@@ -271,7 +271,7 @@ spec:
                 - message: "One Zone storage has no Archive: remove lifecycle.archiveAfterDays or availabilityZone"
                   rule: "!(has(self.lifecycle) && has(self.lifecycle.archiveAfterDays)) || !has(self.availabilityZone)"
               network:
-                description: "The path from clients to the file system. Default: a mount target in each zone of the cluster's VPC, open to that VPC."
+                description: "The path from clients to the file system. Default: a mount target in each zone of the cluster's VPC, open to the cluster's nodes."
                 nullable: true
                 properties:
                   allow:

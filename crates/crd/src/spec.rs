@@ -16,7 +16,7 @@ pub struct EfsStorageSpec {
     #[serde(deserialize_with = "or_default", skip_serializing_if = "is_unset")]
     pub file_system: FileSystemSpec,
     /// The path from clients to the file system. Default: a mount target in each zone of the
-    /// cluster's VPC, open to that VPC.
+    /// cluster's VPC, open to the cluster's nodes.
     #[serde(deserialize_with = "or_default", skip_serializing_if = "is_unset")]
     pub network: NetworkSpec,
     /// Whether claims get volumes from a StorageClass. With `false` there is no StorageClass and

@@ -110,7 +110,10 @@ fn hold_if_cutting(
     let users = users?;
     let cut = volumes_cut(policies, &users, &access_points?);
     if cut.is_empty() {
-        return hold_for_inline_pods(cx, part, &users, policies);
+        return match mount_targets {
+            [] => Ok(None),
+            _ => hold_for_inline_pods(cx, part, &users, policies),
+        };
     }
     let clients: Vec<_> = cut.iter().map(|volume| Mount::of(volume).client).collect();
     let setting = match () {
