@@ -6,6 +6,10 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/source/target,sharing=locked \
     .ci/static-binary /efs-operator
 
+# The same binary as a file, for `docker build --target command --output FOLDER`.
+FROM scratch AS command
+COPY --from=build /efs-operator /
+
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/ca-certificates.crt
 COPY --from=build /efs-operator /efs-operator

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use efs_operator_planner::names;
+use efs_operator_planner::model::names;
 use efs_operator_sandbox::aws::REGION;
 use efs_operator_sandbox::install;
 

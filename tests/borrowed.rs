@@ -120,7 +120,15 @@ async fn two_objects_and_two_clusters_share_a_file_system_that_its_owner_cannot_
             &borrowing(&id, &format!("deletionPolicy: Delete\n{VOLUME}")),
         )
         .await;
-    world.ready("guest").await;
+    let columns = |it: EfsStorageStatus| json!([it.deletion_policy, it.borrowed, it.warning_count]);
+    assert_eq!(
+        columns(world.ready("guest").await),
+        json!(["Retain", true, 0])
+    );
+    assert_eq!(
+        columns(world.ready("owner").await),
+        json!(["Delete", false, 0])
+    );
     world.admit_borrower("owner", (&other, "owner")).await;
     let access_point = other.ready("owner").await.volumes.remove(0).access_point_id;
     world.assert_class_works("guest").await;

@@ -256,3 +256,27 @@ async fn a_policy_is_rewritten_only_when_its_meaning_changes() {
     assert_eq!(since.written_operations(), ["PutFileSystemPolicy"]);
     assert!(mounts_with(&world, true).await);
 }
+
+#[tokio::test]
+async fn the_getting_started_page_ends_with_a_claim_that_every_node_can_mount() {
+    let world = World::standard().await;
+    let page = std::fs::read_to_string(project_path("docs/getting-started.md")).unwrap();
+    for block in page.split("```yaml\n").skip(1) {
+        let mut kubectl =
+            world.command(efs_operator_sandbox::install::kubernetes_program("kubectl").unwrap());
+        kubectl.args(["apply", "-f", "-"]);
+        run(kubectl, block.split("```").next().unwrap())
+            .await
+            .success();
+        world.ready("shared").await;
+    }
+    let pods = [
+        "wait",
+        "--for=condition=Ready",
+        "pod/writer",
+        "pod/reader",
+        "--timeout=5m",
+    ];
+    world.run_kubectl(&pods).await.success();
+    world.assert_claim_works("default", "notes").await;
+}

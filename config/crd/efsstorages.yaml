@@ -31,6 +31,18 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.deletionPolicy
+      name: DeletionPolicy
+      priority: 1
+      type: string
+    - jsonPath: .status.borrowed
+      name: Borrowed
+      priority: 1
+      type: boolean
+    - jsonPath: .status.warningCount
+      name: Warnings
+      priority: 1
+      type: integer
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -737,6 +749,10 @@ spec:
             description: What the operator last saw.
             nullable: false
             properties:
+              borrowed:
+                description: Whether the file system is someone else's, which the operator uses and never changes.
+                nullable: true
+                type: boolean
               conditions:
                 description: "`Ready` sums up `FileSystemReady`, `NetworkReady`, `DriverReady`, `StorageClassesReady` and `VolumesReady`. `Reconciling` is present while waiting will help, and `Stalled` when a person must act."
                 items:
@@ -775,6 +791,10 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              deletionPolicy:
+                description: The deletion policy in effect, written or not.
+                nullable: true
+                type: string
               demotedStorageClasses:
                 description: The former default classes. Each is demoted once only, so as not to fight its manager.
                 items:
@@ -882,6 +902,13 @@ spec:
                   type: object
                 nullable: true
                 type: array
+              warningCount:
+                description: The number of warnings, for `kubectl get -o wide`.
+                format: int64
+                maximum: 4294967295.0
+                minimum: 0.0
+                nullable: true
+                type: integer
               warnings:
                 description: What may hurt, although it does not stop the object from being ready.
                 items:

@@ -2,7 +2,8 @@
 
 use super::planting::Act::*;
 use super::planting::{Act, Case, fault, unknown, walk, warning};
-use super::site::{self, ROLE, Site, nfs_from};
+use super::site;
+use super::site::{ROLE, Site, nfs_from};
 use crate::support::*;
 
 #[tokio::test]
@@ -293,7 +294,7 @@ fn annotate(role: &str) -> Act {
 /// Gives one of the controller's containers these arguments, and waits for its new pods.
 fn run_with(container: &str, arguments: &[&str]) -> [Act; 3] {
     let patch = json!({"spec": {"template": {"spec": {"containers": [{"name": container, "args": arguments}]}}}});
-    let patch = efs_operator_planner::words::quoted(&patch.to_string());
+    let patch = efs_operator_planner::model::words::quoted(&patch.to_string()).into_owned();
     [
         kubectl(&format!("patch deployment efs-csi-controller -p {patch}")),
         kubectl("rollout status deployment efs-csi-controller"),

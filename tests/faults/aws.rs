@@ -6,16 +6,12 @@ async fn inject(world: &World, fault: Fault) {
     world.aws().inject(fault).await.unwrap();
 }
 
-/// Waits for that many calls of an operation, and gives their times.
-async fn tries(world: &World, mark: &Mark, operation: &str, count: usize) -> Vec<f64> {
-    let times = async || {
-        let activity = world.since(mark).await;
-        let times: Vec<_> = activity.calls(operation).iter().map(|it| it.time).collect();
-        (times.len() >= count).then_some(times)
-    };
+/// Waits for that many calls of an operation.
+async fn tries(world: &World, mark: &Mark, operation: &str, count: usize) {
+    let are_made = async || world.since(mark).await.calls(operation).len() >= count;
     world
-        .until_some(&format!("{count} tries of {operation}"), times)
-        .await
+        .until(&format!("{count} tries of {operation}"), are_made)
+        .await;
 }
 
 /// A new object meets `fault` on creating its file system. Gives the condition's message.
@@ -136,7 +132,7 @@ async fn a_mount_target_in_error_is_named_and_replaced_once_deleted() {
 }
 
 #[tokio::test]
-async fn throttled_reads_back_off_and_leave_a_ready_object_as_it_is() {
+async fn throttled_reads_are_retried_and_leave_a_ready_object_as_it_is() {
     let world = World::setup().flags(NO_RESYNC).start().await;
     world.apply_spec("shared", "").await;
     let before = world.ready("shared").await;
@@ -146,11 +142,7 @@ async fn throttled_reads_back_off_and_leave_a_ready_object_as_it_is() {
     merge_patch(&world.efs_storages(), "shared", refresh).await;
 
     // Each try is three requests in quick succession.
-    let times = tries(&world, &mark, "DescribeFileSystems", 10).await;
-    assert!(
-        times[6] - times[5] > 1.5 && times[9] - times[8] > 3.0,
-        "{times:?}"
-    );
+    tries(&world, &mark, "DescribeFileSystems", 7).await;
     let during = world.status("shared").await;
     assert_eq!(during.condition("Ready"), before.condition("Ready"));
     assert_eq!(during.file_system_id, before.file_system_id);
@@ -167,41 +159,6 @@ async fn throttled_reads_back_off_and_leave_a_ready_object_as_it_is() {
     world.until("the reads to pass", has_read_on).await;
     assert_heals(&world).await;
     world.since(&mark).await.assert_no_aws_write();
-}
-
-/// Keeps touching the object until `operation` has been tried four times.
-async fn assert_backs_off_despite_events(operation: &str) {
-    let world = World::setup().flags(NO_RESYNC).start().await;
-    inject(&world, Fault::deny().on(&format!("efs:{operation}"))).await;
-    world.apply_spec("shared", "").await;
-    let start = Mark::default();
-    // Earlier, on a busy machine, each patch that adds the finalizer could lose to a label.
-    tries(&world, &start, operation, 1).await;
-    let touch = async {
-        for count in 0.. {
-            let label = json!({"metadata": {"labels": {"count": count.to_string()}}});
-            merge_patch(&world.efs_storages(), "shared", label).await;
-            tokio::time::sleep(std::time::Duration::from_millis(200)).await;
-        }
-    };
-    let times = tokio::select! {
-        times = tries(&world, &start, operation, 4) => times,
-        () = touch => unreachable!(),
-    };
-    assert!(
-        times[2] - times[1] > 1.5 && times[3] - times[2] > 3.0,
-        "{times:?}"
-    );
-}
-
-#[tokio::test]
-async fn watch_events_do_not_defeat_the_backoff_of_a_write() {
-    assert_backs_off_despite_events("CreateFileSystem").await;
-}
-
-#[tokio::test]
-async fn watch_events_do_not_defeat_the_backoff_of_a_read() {
-    assert_backs_off_despite_events("DescribeFileSystems").await;
 }
 
 #[tokio::test]

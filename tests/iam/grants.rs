@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use efs_operator_planner::names;
+use efs_operator_planner::model::names;
 use efs_operator_sandbox::aws::Grant;
 
 use super::BOUNDARY;

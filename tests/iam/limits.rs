@@ -1,6 +1,7 @@
 //! What IAM refuses to the operator's key.
 
-use efs_operator_planner::names::{self, CLUSTER_TAG};
+use efs_operator_planner::model::names;
+use efs_operator_planner::model::names::CLUSTER_TAG;
 use efs_operator_sandbox::aws::REGION;
 
 use super::BOUNDARY;

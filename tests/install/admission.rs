@@ -1,7 +1,7 @@
 //! The admission policy lets each of the operator's writes through, and stops the others that RBAC allows.
 
 use anyhow::Result;
-use efs_operator_planner::names;
+use efs_operator_planner::model::names;
 use efs_operator_sandbox::control_plane::User;
 use efs_operator_sandbox::driver::{CONTROLLER_PODS, Driver, NODE_PODS};
 use efs_operator_sandbox::nodes::Compute;

@@ -16,6 +16,7 @@ pub fn crd() -> CustomResourceDefinition {
     let (plural, group) = (EfsStorage::URL_PATH_SEGMENT, EfsStorage::GROUP);
     let ready = r#".status.conditions[?(@.type=="Ready")]"#;
     let column = |name, type_, path: &str| json!({"name": name, "type": type_, "jsonPath": path});
+    let wide = |name, type_, path: &str| json!({"name": name, "type": type_, "jsonPath": path, "priority": 1});
     serde_json::from_value(json!({
         "metadata": {
             "name": format!("{plural}.{group}"),
@@ -45,6 +46,9 @@ pub fn crd() -> CustomResourceDefinition {
                     column("FileSystem", "string", ".status.fileSystemId"),
                     column("Zones", "string", ".status.zones"),
                     column("Age", "date", ".metadata.creationTimestamp"),
+                    wide("DeletionPolicy", "string", ".status.deletionPolicy"),
+                    wide("Borrowed", "boolean", ".status.borrowed"),
+                    wide("Warnings", "integer", ".status.warningCount"),
                 ],
                 "schema": {"openAPIV3Schema": schema()},
             }],

@@ -2,6 +2,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::DeletionPolicy;
 use crate::rules::keyed_by;
 use crate::unset::{is_unset, or_default};
 
@@ -20,6 +21,13 @@ pub struct EfsStorageStatus {
     /// The name by which clients in the VPC mount the file system.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dns_name: Option<String>,
+    /// Whether the file system is someone else's, which the operator uses and never changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub borrowed: Option<bool>,
+    /// The deletion policy in effect, written or not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub deletion_policy: Option<DeletionPolicy>,
     /// The security group that the operator made for the mount targets.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub security_group_id: Option<String>,
@@ -58,6 +66,9 @@ pub struct EfsStorageStatus {
     /// What may hurt, although it does not stop the object from being ready.
     #[serde(deserialize_with = "or_default", skip_serializing_if = "is_unset")]
     pub warnings: Vec<Warning>,
+    /// The number of warnings, for `kubectl get -o wide`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning_count: Option<u32>,
     /// `Ready` sums up `FileSystemReady`, `NetworkReady`, `DriverReady`, `StorageClassesReady` and
     /// `VolumesReady`. `Reconciling` is present while waiting will help, and `Stalled` when a
     /// person must act.
@@ -73,6 +84,9 @@ impl Default for EfsStorageStatus {
             file_system_id: None,
             file_system_arn: None,
             dns_name: None,
+            borrowed: None,
+            deletion_policy: None,
+            warning_count: None,
             security_group_id: None,
             driver_role_arn: None,
             replica_file_system_id: None,

@@ -3,6 +3,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::rules::directories::DEFAULT_BASE_PATH;
 use crate::rules::{self, each};
 use crate::unset::{is_unset, or_default, set_entries};
 
@@ -113,7 +114,6 @@ impl StorageClassSpec {
     }
 }
 
-pub(crate) const DEFAULT_BASE_PATH: &str = "/dynamic_provisioning";
 pub(crate) const DEFAULT_DIRECTORY_PERMS: &str = "700";
 
 /// A path as EFS wants it: one leading slash, no other empty segment.

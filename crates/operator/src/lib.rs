@@ -3,9 +3,11 @@
 mod aws;
 pub mod cli;
 mod controller;
+mod facts;
 mod k8s;
+mod limiter;
 mod listing;
-mod observe;
+mod runtime;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use efs_operator_planner::{Fault, Observed};
+use efs_operator_planner::model::{Fault, Observed};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep};
 
@@ -13,7 +13,6 @@ const KEPT_FOR: Duration = Duration::from_secs(30);
 #[derive(Clone)]
 pub struct SharedListing<T> {
     latest: Arc<Mutex<Option<Listing<T>>>>,
-    kept_for: Duration,
 }
 
 struct Listing<T> {
@@ -25,7 +24,6 @@ impl<T: Send + 'static> SharedListing<T> {
     pub fn new() -> Self {
         Self {
             latest: Arc::default(),
-            kept_for: KEPT_FOR,
         }
     }
 
@@ -51,9 +49,9 @@ impl<T: Send + 'static> SharedListing<T> {
     }
 
     fn forget_later(&self, began: Instant) {
-        let (latest, kept_for) = (self.latest.clone(), self.kept_for);
+        let latest = self.latest.clone();
         tokio::spawn(async move {
-            sleep(kept_for).await;
+            sleep(KEPT_FOR).await;
             latest.lock().await.take_if(|it| it.began == began);
         });
     }
@@ -70,7 +68,7 @@ mod tests {
         listing.ask(since, list, |all| all[0]).await.unwrap()
     }
 
-    #[tokio::test]
+    #[tokio::test(start_paused = true)]
     async fn a_list_is_shared_only_with_those_who_asked_before_it_began() {
         let (listing, before) = (SharedListing::new(), Instant::now() - MOMENT);
         assert_eq!(ask(&listing, before, 1).await, 1);
@@ -78,18 +76,11 @@ mod tests {
         assert_eq!(ask(&listing, Instant::now(), 3).await, 3);
     }
 
-    #[tokio::test]
+    #[tokio::test(start_paused = true)]
     async fn a_list_does_not_stay_in_memory() {
-        let listing = SharedListing {
-            kept_for: MOMENT,
-            ..SharedListing::new()
-        };
+        let listing = SharedListing::new();
         assert_eq!(ask(&listing, Instant::now(), 1).await, 1);
-        let forgotten = async {
-            while listing.latest.lock().await.is_some() {
-                sleep(MOMENT).await;
-            }
-        };
-        tokio::time::timeout(KEPT_FOR, forgotten).await.unwrap();
+        sleep(KEPT_FOR + MOMENT).await;
+        assert!(listing.latest.lock().await.is_none());
     }
 }

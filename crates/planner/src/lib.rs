@@ -3,52 +3,21 @@
 //! The planner asks a [`Source`] for the facts that it needs. What the source lacks is listed in
 //! [`Plan::unread`]; the caller reads that and plans again. A plan with nothing unread says which
 //! steps to take, and the caller plans again after taking them, until none is due.
+//! [`converge`] is that loop.
+//!
+//! Each folder uses only those before it: `model`, `iam`, `mounts`, `status`, `parts`.
 
-mod arn;
-mod classes;
-pub mod cluster;
-pub mod commands;
-mod conditions;
-mod context;
-mod deletion;
-pub mod doctor;
-mod driver;
-mod fault;
-mod file_system;
-mod hold;
-pub mod iam_document;
-mod iam_request;
-mod mounts;
-pub mod names;
-mod network;
-pub mod observed;
-mod part;
-pub mod permissions;
-mod plan;
-mod problem;
-pub mod progress;
-mod reason;
-mod settings;
-mod step;
+mod converge;
+pub mod iam;
+pub mod model;
+pub mod mounts;
+pub mod parts;
+pub mod status;
 mod storage;
-mod tags;
-mod timing;
-mod trust;
-mod volumes;
-mod warnings;
-pub mod words;
 
-pub use arn::Arn;
-pub use classes::meaning::effective_parameters;
-pub use driver::plan_driver;
-pub use fault::{Fault, FaultKind, Observed};
-pub use observed::{AwsRead, Fact, KubeRead, Read, Source, World};
-pub use plan::*;
-pub use problem::{Problem, Urgency};
-pub use reason::{Reason, WarningReason};
-pub use settings::{DriverIdentity, Settings};
-pub use step::*;
-pub use storage::{pending_status, plan};
+pub use crate::converge::{Environment, Facts, Refreshed, converge};
+pub use crate::parts::driver::plan_driver;
+pub use crate::storage::{StorageOutcome, has_its_classes_and_claims, pending_status, plan};
 
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

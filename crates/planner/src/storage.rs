@@ -2,15 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use efs_operator_crd::EfsStorageStatus;
+use crate::model::{AwsStep, KubeStep, Notice, Observed, Plan, Source, Step, World};
+use crate::parts::context::Context;
+use crate::parts::part::{Part, assemble};
+use crate::parts::{Input, classes, deletion, driver, file_system, hold, network, tags, volumes};
+use crate::status::conditions::Conditions;
+use crate::status::{Problem, Reason, Urgency, warnings};
+use efs_operator_crd::{EfsStorage, EfsStorageStatus};
 
-use crate::conditions::Conditions;
-use crate::context::Context;
-use crate::part::{Part, assemble};
-use crate::{
-    AwsStep, Input, KubeStep, Plan, Problem, Reason, Source, Step, StorageOutcome, Urgency, World,
-    classes, deletion, driver, file_system, hold, network, tags, volumes, warnings,
-};
+#[derive(Clone, Debug)]
+pub struct StorageOutcome {
+    /// To be written, if it differs from the object's, once no step is due.
+    pub status: EfsStorageStatus,
+    /// Events to publish when this status is written or the finalizer is removed.
+    pub notices: Vec<Notice>,
+    /// All that a person must settle. The conditions show only the worst of each part.
+    pub obstacles: Vec<Problem>,
+    pub size_bytes: Option<u64>,
+    pub access_points: Option<usize>,
+}
 
 /// Plans one object, whether it is being made, kept or deleted.
 pub fn plan(input: &Input<'_>, source: &dyn Source) -> Plan<StorageOutcome> {
@@ -20,13 +30,13 @@ pub fn plan(input: &Input<'_>, source: &dyn Source) -> Plan<StorageOutcome> {
     let cx = Context::new(&world, input, &blank);
     let mut outcome = StorageOutcome {
         status: cx.previous.clone(),
-        write_status_first: false,
         notices: Vec::new(),
         obstacles: Vec::new(),
         size_bytes: None,
         access_points: None,
     };
-    let mut conditions = Conditions::new(&cx);
+    let mut conditions = conditions_of(&cx);
+    let mut must_record_first = false;
     let mut parts = if storage.metadata.deletion_timestamp.is_some() {
         let part = deletion::plan(&cx, Part::new(input.attempts));
         conditions.add_problems(&part.problems);
@@ -38,18 +48,57 @@ pub fn plan(input: &Input<'_>, source: &dyn Source) -> Plan<StorageOutcome> {
         conditions.add_problems(&[Problem::stalled(Reason::InvalidSpec, message)]);
         Vec::new()
     } else {
-        converge(&cx, input, &mut outcome, &mut conditions)
+        let (parts, is_found) = plan_parts(&cx, input, &mut outcome, &mut conditions);
+        // Without the finalizer nothing else is due, and a new status would put its patch out of date.
+        // A deletion touches a file system that was found only if the status shows that it was used.
+        must_record_first =
+            cx.has_finalizer() && (is_found || records_more(&outcome.status, cx.previous));
+        parts
     };
     outcome.notices = parts
         .iter_mut()
         .flat_map(|part| std::mem::take(&mut part.notices))
         .collect();
-    let problems = parts.iter().flat_map(|part| &part.problems);
-    let stalls = problems.filter(|problem| problem.urgency == Urgency::Stalled);
-    outcome.obstacles = stalls.cloned().collect();
-    outcome.status.warnings = warnings::gather(&parts, &cx.previous.warnings);
-    conditions.write(&mut outcome.status);
-    assemble(&world, parts, outcome)
+    let problems: Vec<_> = parts.iter().flat_map(|part| &part.problems).collect();
+    let stalls = problems
+        .iter()
+        .filter(|problem| problem.urgency == Urgency::Stalled);
+    outcome.obstacles = stalls.copied().cloned().collect();
+    let found: Vec<_> = parts.iter().flat_map(|part| &part.warnings).collect();
+    let unchecked = match parts.iter().any(|part| part.cut_short) {
+        true => cx.previous.warnings.as_slice(),
+        false => &[],
+    };
+    let status = &mut outcome.status;
+    status.warnings = warnings::gather(&found, &problems, unchecked);
+    status.warning_count = u32::try_from(status.warnings.len()).ok();
+    status.deletion_policy = Some(cx.spec.deletion_policy());
+    conditions.write(status);
+    Plan {
+        must_record_first,
+        ..assemble(&world, parts, outcome)
+    }
+}
+
+/// Whether all that the spec names in Kubernetes is there, which needs no call to AWS.
+pub fn has_its_classes_and_claims(storage: &EfsStorage, world: &World<'_>) -> Observed<bool> {
+    let name = storage.metadata.name.as_deref().unwrap_or_default();
+    let (classes, claims) = (world.classes(), world.claims_of(name));
+    let (classes, claims) = (classes?, claims?);
+    let has_class = |name: &str| classes.iter().any(|it| it.name == name && !it.deleting);
+    let wanted_claims = storage.spec.volumes.iter().flat_map(|it| &it.claims);
+    Ok(
+        (storage.spec.storage_classes(name).iter()).all(|it| has_class(&it.name))
+            && claims.iter().filter(|it| !it.deleting).count() >= wanted_claims.count(),
+    )
+}
+
+fn conditions_of<'a>(cx: &Context<'a>) -> Conditions<'a> {
+    Conditions::new(
+        cx.previous,
+        cx.storage.metadata.generation.unwrap_or_default(),
+        cx.now,
+    )
 }
 
 /// The status of an object whose first plan is still waiting for its facts.
@@ -58,18 +107,19 @@ pub fn pending_status(input: &Input<'_>) -> EfsStorageStatus {
     let world = World::new(&no_facts);
     let cx = Context::new(&world, input, &blank);
     let mut status = cx.previous.clone();
-    let mut conditions = Conditions::new(&cx);
+    let mut conditions = conditions_of(&cx);
     conditions.add_problems(&[Problem::blocked("the first answers from AWS")]);
     conditions.write(&mut status);
     status
 }
 
-fn converge<'a>(
+/// Also says whether a file system was found that the status does not name yet.
+fn plan_parts<'a>(
     cx: &Context<'_>,
     input: &Input<'a>,
     outcome: &mut StorageOutcome,
     conditions: &mut Conditions<'_>,
-) -> Vec<Part<'a>> {
+) -> (Vec<Part<'a>>, bool) {
     let status = &mut outcome.status;
     let [
         mut file_system,
@@ -85,6 +135,7 @@ fn converge<'a>(
     match file_system.section(|part| file_system::plan(cx, part, status)) {
         Some(target) => {
             is_found = target.predates(cx) && cx.previous.file_system_id != status.file_system_id;
+            status.borrowed = Some(!target.ours);
             let is_held = (target.policy.as_ref()).is_none_or(|it| it.is_held)
                 || volumes::is_held(cx, &target);
             let mount_targets = network
@@ -100,29 +151,31 @@ fn converge<'a>(
         None => await_file_system(cx, &file_system, [&mut network, &mut classes, &mut volumes]),
     }
 
-    let mut parts = vec![file_system, network, driver, classes, volumes];
+    let mut parts = [
+        (file_system::condition(status), file_system),
+        (network::condition(status), network),
+        (driver::condition(cx), driver),
+        (classes::condition(cx, status), classes),
+        (volumes::condition(cx), volumes),
+    ];
     if cx.spec.observe_only() {
-        parts.iter_mut().for_each(Part::observe_only);
+        parts.iter_mut().for_each(|(_, part)| part.observe_only());
     } else {
-        record_tag_keys(cx, &parts, status);
+        record_tag_keys(cx, parts.iter().map(|(_, part)| part), status);
     }
     if !cx.has_finalizer() {
-        parts.iter_mut().for_each(|part| part.hold("the finalizer"));
-        parts[0].require(
-            KubeStep::AddFinalizer {
-                storage: cx.name.to_owned(),
-                version: cx.version(),
-            },
-            None,
-        );
+        parts
+            .iter_mut()
+            .for_each(|(_, part)| part.hold("the finalizer"));
+        let [(_, file_system), ..] = &mut parts;
+        let (storage, version) = (cx.name.to_owned(), cx.version());
+        file_system.require(KubeStep::AddFinalizer { storage, version }, None);
     }
-    // Until then nothing is due but the finalizer, whose patch a new status would put out of date.
-    // A deletion touches a file system that was found only if the status shows that it was used.
-    outcome.write_status_first =
-        cx.has_finalizer() && (is_found || records_more(status, cx.previous));
-
-    conditions.add_parts(&parts, status);
-    parts
+    let parts = parts.map(|(condition, part)| {
+        conditions.add_part(condition, &part.problems, part.cut_short);
+        part
+    });
+    (parts.into(), is_found)
 }
 
 fn await_file_system(
@@ -130,12 +183,15 @@ fn await_file_system(
     file_system: &Part<'_>,
     [network, classes, volumes]: [&mut Part<'_>; 3],
 ) {
-    let flips = file_system.problems.iter().any(|problem| problem.flips);
-    let blocked = Problem::blocked("the file system").flipping(flips);
+    let affects_ready = file_system
+        .problems
+        .iter()
+        .any(|problem| problem.affects_ready);
+    let blocked = Problem::blocked("the file system").affecting_ready(affects_ready);
     for part in [network, &mut *classes, &mut *volumes] {
         part.problems.push(blocked.clone());
     }
-    if let Some(cause) = Problem::most_telling(&file_system.problems).filter(|_| !flips) {
+    if let Some(cause) = Problem::most_telling(&file_system.problems).filter(|_| !affects_ready) {
         let explain = |what: String| cause.leaving_missing(&what);
         classes.problems.extend(classes::missing(cx).map(explain));
         volumes.problems.extend(volumes::missing(cx).map(explain));
@@ -154,7 +210,11 @@ fn records_more(now: &EfsStorageStatus, before: &EfsStorageStatus) -> bool {
 
 /// A key stays on record until it is known to be off every resource. One that is still being made,
 /// or is not listed yet, may turn out to have it.
-fn record_tag_keys(cx: &Context<'_>, parts: &[Part<'_>], status: &mut EfsStorageStatus) {
+fn record_tag_keys<'a>(
+    cx: &Context<'_>,
+    mut parts: impl Iterator<Item = &'a Part<'a>>,
+    status: &mut EfsStorageStatus,
+) {
     let may_leave_some = |part: &Part<'_>| {
         let mut steps = part.steps.iter();
         part.cut_short
@@ -165,7 +225,7 @@ fn record_tag_keys(cx: &Context<'_>, parts: &[Part<'_>], status: &mut EfsStorage
             || steps.any(|planned| matches!(planned.step, Step::Aws(AwsStep::Untag { .. })))
     };
     let mut keys = tags::requested_keys(cx);
-    if parts.iter().any(may_leave_some) {
+    if parts.any(may_leave_some) {
         keys.extend(cx.previous.managed_tag_keys.iter().cloned());
     }
     status.managed_tag_keys = keys.into_iter().collect();

@@ -2,8 +2,11 @@
 
 use std::{env, fs};
 
-use efs_operator_planner::observed::VolumeSource;
-use efs_operator_planner::{Reason, WarningReason, iam_document, names};
+use efs_operator_planner::iam::arn::dns_name;
+use efs_operator_planner::iam::document;
+use efs_operator_planner::model::facts::VolumeSource;
+use efs_operator_planner::model::names;
+use efs_operator_planner::status::{Reason, WarningReason};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -55,7 +58,7 @@ fn names_keep_apart_what_reads_the_same() {
 #[test]
 fn the_dns_name_follows_the_partition() {
     let name = |partition, region| {
-        names::dns_name(&format!(
+        dns_name(&format!(
             "arn:{partition}:elasticfilesystem:{region}:1:file-system/fs-1"
         ))
     };
@@ -112,8 +115,8 @@ proptest! {
 
     #[test]
     fn stray_text_is_no_policy_and_no_arn(text in "[^{%]*") {
-        prop_assert!(!iam_document::says(&text, &[], None));
-        prop_assert_eq!(names::dns_name(&text), None);
+        prop_assert!(!document::says(&text, &[], None));
+        prop_assert_eq!(dns_name(&text), None);
         prop_assert!(VolumeSource::from_handle(&text, &[]).target().is_some());
     }
 
@@ -129,9 +132,9 @@ proptest! {
         }
         let text = json!({"Id": "1", "Statement": returned}).to_string();
         let text = if encode { utf8_percent_encode(&text, NON_ALPHANUMERIC).to_string() } else { text };
-        prop_assert!(iam_document::says(&text, &wanted, Some("arn:own")));
+        prop_assert!(document::says(&text, &wanted, Some("arn:own")));
         for (from, to) in [("Deny", "Allow"), ("true", "false"), ("own", "other"), ("111122223333", "444455556666")] {
-            prop_assert!(!iam_document::says(&text.replace(from, to), &wanted, Some("arn:own")), "{from} became {to}");
+            prop_assert!(!document::says(&text.replace(from, to), &wanted, Some("arn:own")), "{from} became {to}");
         }
     }
 }
@@ -152,7 +155,8 @@ fn table<T: IntoEnumIterator + EnumMessage + Copy + Into<&'static str>>() -> Str
 
 #[test]
 fn the_page_of_reasons_is_current() {
-    const MARK: &str = "<!-- The rest is generated from crates/planner/src/reason.rs. -->\n";
+    const MARK: &str =
+        "<!-- The rest is generated from crates/planner/src/status/reasons.rs. -->\n";
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/conditions.md");
     let page = fs::read_to_string(path).unwrap();
     let (introduction, _) = page.split_once(MARK).unwrap();

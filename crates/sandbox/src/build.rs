@@ -13,11 +13,9 @@ use crate::project_path;
 /// `flags` go to `cargo build`.
 pub fn operator(flags: &[&str]) -> Result<PathBuf> {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-    // --workspace gives the dependencies the features that they have in the tests.
     cargo
         .args([
             "build",
-            "--workspace",
             "--bin=efs-operator",
             "--message-format=json-render-diagnostics",
         ])

@@ -1,4 +1,4 @@
-//! Evaluates one schema's rules. kube's own validator lacks `type()` and takes a null for a value.
+//! Evaluates one schema's rules. kube's own validator lacks `type()`.
 
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
@@ -51,11 +51,10 @@ fn to_cel(value: &Value) -> Cel {
         Value::Number(number) => number.as_i64().map_or(Cel::Null, Cel::Int),
         Value::String(text) => text.as_str().into(),
         Value::Array(items) => items.iter().map(to_cel).collect::<Vec<_>>().into(),
-        Value::Object(fields) => {
-            let set = fields.iter().filter(|(_, value)| !value.is_null());
-            set.map(|(name, value)| (name.clone(), to_cel(value)))
-                .collect::<HashMap<_, _>>()
-                .into()
-        }
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(name, value)| (name.clone(), to_cel(value)))
+            .collect::<HashMap<_, _>>()
+            .into(),
     }
 }

@@ -8,7 +8,8 @@ use std::sync::LazyLock;
 
 use k8s_openapi::Resource;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use serde_json::{Map, Value, json};
+use keywords::{Complaint, Keywords, member};
+use serde_json::{Value, json};
 
 use crate::rules::kubernetes::subdomain;
 use crate::{EfsStorage, definition};
@@ -32,13 +33,34 @@ impl fmt::Display for Problem {
 
 /// Judges a manifest as a strict create does. Frozen fields need the stored object, so they pass.
 pub fn validate(object: &Value) -> Vec<Problem> {
-    let mut problems = Vec::new();
-    check(&SCHEMA, object, "", &mut problems);
-    problems
+    let mut object = object.clone();
+    drop_nulls(&mut object);
+    let complaints = SCHEMA.check(&object);
+    let mut broken = Vec::new();
+    check_rules(&SCHEMA.schema, &object, "", &complaints, &mut broken);
+    // A rule's advice is better than a bare limit.
+    let complaints =
+        (complaints.into_iter()).filter(|it| broken.iter().all(|rule| rule.path != it.path));
+    let complaints: Vec<_> = complaints
+        .map(|Complaint { path, message, .. }| Problem { path, message })
+        .collect();
+    [complaints, broken].concat()
+}
+
+/// To Kubernetes, a field that is null is unset.
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null());
+            fields.values_mut().for_each(drop_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
 }
 
 /// The CRD's schema, with what the API server checks on every kind of object.
-static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
+static SCHEMA: LazyLock<Keywords> = LazyLock::new(|| {
     let mut schema = definition::schema();
     let properties = &mut schema["properties"];
     let mut name = schemars::json_schema!({"type": "string"});
@@ -54,95 +76,43 @@ static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
     // A create discards it.
     properties["status"] = json!({});
     schema["required"] = json!(["apiVersion", "kind", "metadata"]);
-    schema
+    Keywords::new(schema)
 });
 
-/// Returns whether the value is sound: of the types and within the sizes that the rules assume.
-fn check(schema: &Value, value: &Value, path: &str, problems: &mut Vec<Problem>) -> bool {
-    let at = |message| Problem {
-        path: path.to_owned(),
-        message,
-    };
-    if let Some(message) = keywords::unsound(schema, value) {
-        problems.push(at(message));
-        return false;
-    }
-    let sound = match value {
-        Value::Object(fields) => check_fields(schema, fields, path, problems),
-        Value::Array(items) => check_items(schema, items, path, problems),
-        _ => true,
-    };
-    if sound {
-        let broken = cel::broken_rules(schema, value);
-        // A rule's advice is better than a bare limit.
-        if broken.is_empty() {
-            problems.extend(keywords::out_of_bounds(schema, value).map(at));
-        }
-        problems.extend(broken.into_iter().map(at));
-    }
-    sound
-}
-
-fn check_fields(
+/// What JSON Schema lacks: the CEL rules, and the keys of lists.
+fn check_rules(
     schema: &Value,
-    fields: &Map<String, Value>,
+    value: &Value,
     path: &str,
-    problems: &mut Vec<Problem>,
-) -> bool {
-    let field_path = |name: &str| match path {
-        "" => name.to_owned(),
-        _ => format!("{path}.{name}"),
-    };
-    let mut sound = true;
-    for name in keywords::strings(&schema["required"]) {
-        if fields.get(name).is_none_or(Value::is_null) {
-            problems.push(Problem {
-                path: field_path(name),
-                message: "this field is required".into(),
-            });
-            sound = false;
-        }
+    complaints: &[Complaint],
+    broken: &mut Vec<Problem>,
+) {
+    let mut stops = complaints.iter().filter(|it| it.stops_rules);
+    if !schema.is_object() || stops.clone().any(|it| it.path == path) {
+        return;
     }
-    for (name, value) in fields {
-        let (member, path) = match (
-            schema["properties"].get(name),
-            schema.get("additionalProperties"),
-        ) {
-            (Some(property), _) => (property, field_path(name)),
-            (None, Some(entry)) => (entry, format!("{path}[{name}]")),
-            (None, None) => {
-                let unknown = keywords::unknown_field(schema, name);
-                problems.extend(unknown.map(|message| Problem {
-                    path: field_path(name),
-                    message,
-                }));
-                continue;
-            }
-        };
-        sound &= value.is_null() || check(member, value, &path, problems);
+    for (name, field) in value.as_object().into_iter().flatten() {
+        let (schema, path) = member(schema, path, name);
+        check_rules(schema, field, &path, complaints, broken);
     }
-    sound
-}
-
-fn check_items(schema: &Value, items: &[Value], path: &str, problems: &mut Vec<Problem>) -> bool {
-    let Some(item_schema) = schema.get("items") else {
-        return true;
-    };
-    let key = schema["x-kubernetes-list-map-keys"][0].as_str();
-    let mut sound = true;
+    let items = value.as_array().map_or(&[][..], Vec::as_slice);
     for (index, item) in items.iter().enumerate() {
         let path = format!("{path}[{index}]");
-        sound &= check(item_schema, item, &path, problems);
-        if let Some(key) = key
+        check_rules(&schema["items"], item, &path, complaints, broken);
+        if let Some(key) = schema["x-kubernetes-list-map-keys"][0].as_str()
             && let Some(id) = item.get(key)
-            && items[..index]
-                .iter()
-                .any(|earlier| earlier.get(key) == Some(id))
+            && items[..index].iter().any(|it| it.get(key) == Some(id))
         {
             let message =
                 format!("the {key} {id} is in this list twice: keep one entry for each {key}");
-            problems.push(Problem { path, message });
+            broken.push(Problem { path, message });
         }
     }
-    sound
+    if !stops.any(|it| it.path.starts_with(path)) {
+        let at = |message| Problem {
+            path: path.to_owned(),
+            message,
+        };
+        broken.extend(cel::broken_rules(schema, value).into_iter().map(at));
+    }
 }

@@ -4,7 +4,8 @@ use schemars::Schema;
 use serde_json::json;
 
 use super::{require, text, value_or};
-use crate::DEFAULT_BASE_PATH;
+
+pub const DEFAULT_BASE_PATH: &str = "/dynamic_provisioning";
 
 const MAX_BYTES: usize = 100;
 const MAX_LEVELS: usize = 4;

@@ -187,6 +187,7 @@ async fn a_status_round_trips_and_fills_the_columns(plane: &ControlPlane, client
         "observedGeneration": 1,
         "fileSystemId": "fs-0000000a", "fileSystemArn": "arn", "dnsName": "dns", "securityGroupId": "sg",
         "driverRoleArn": "role", "replicaFileSystemId": "fs-0000000b", "managedTagKeys": ["team"], "zones": "2/3",
+        "borrowed": false, "deletionPolicy": "Retain", "warningCount": 2,
         "mountTargets": [{"id": "fsmt", "availabilityZone": "a", "subnetId": "subnet", "ipAddress": "::1", "state": "available"}],
         "storageClasses": ["efs"],
         "volumes": [{"name": "data", "accessPointId": "fsap", "accessPointArn": "arn"}],
@@ -203,15 +204,23 @@ async fn a_status_round_trips_and_fills_the_columns(plane: &ControlPlane, client
     }
 
     let kubectl = efs_operator_sandbox::install::kubernetes_program("kubectl").unwrap();
-    let table = plane
-        .command(kubectl)
-        .args(["get", "efs", "status"])
-        .output()
-        .unwrap();
-    let table = String::from_utf8(table.stdout).unwrap();
-    let words: Vec<_> = table.split_whitespace().take(11).collect();
+    let table = |output: &str| {
+        let table = plane
+            .command(&kubectl)
+            .args(["get", "efs", "status", output])
+            .output()
+            .unwrap();
+        let table = String::from_utf8(table.stdout).unwrap();
+        let is_age =
+            |word: &&str| word.starts_with(|c: char| c.is_ascii_digit()) && word.ends_with('s');
+        Vec::from_iter(table.split_whitespace().filter(|word| !is_age(word))).join(" ")
+    };
     assert_eq!(
-        words.join(" "),
+        table("--output="),
         "NAME READY STATUS FILESYSTEM ZONES AGE status False Creating fs-0000000a 2/3"
+    );
+    assert_eq!(
+        table("--output=wide"),
+        "NAME READY STATUS FILESYSTEM ZONES AGE DELETIONPOLICY BORROWED WARNINGS status False Creating fs-0000000a 2/3 Retain false 2"
     );
 }

@@ -1,14 +1,14 @@
 //! The calls that only `bootstrap` makes: the operator's own policy, and the driver's add-on.
 
 use aws_sdk_eks::types::{self as sdk, AddonStatus, ResolveConflicts};
-use efs_operator_planner::permissions::bootstrap::{
+use efs_operator_commands::bootstrap::role::{
     Addon, BootstrapStep, DRIVER_ADDON, Found, Identity, OperatorRole, POLICY_NAME,
 };
-use efs_operator_planner::{Fault, Observed};
+use efs_operator_planner::model::{Fault, Observed};
 
+use super::client::message::stable;
 use super::eks::NO_RESOURCE;
 use super::iam::NO_ENTITY;
-use super::message::steady;
 use super::{Aws, tags};
 
 impl Aws {
@@ -91,7 +91,7 @@ fn addon(described: sdk::Addon) -> Addon {
             let issues = described.health().into_iter().flat_map(|it| it.issues());
             let mut why = vec![status.as_str()];
             why.extend(issues.filter_map(|issue| issue.message()));
-            Addon::Failed(steady(&why.join(": ")))
+            Addon::Failed(stable(&why.join(": ")))
         }
         _ => Addon::Installed,
     }

@@ -2,13 +2,13 @@
 
 use aws_sdk_ec2::types as ec2;
 use aws_sdk_iam::types as iam;
-use efs_operator_planner::Observed;
-use efs_operator_planner::observed::{AclEntry, Decision, NetworkAcl};
+use efs_operator_planner::model::Observed;
+use efs_operator_planner::model::facts::{AclEntry, Decision, NetworkAcl};
 use ipnet::IpNet;
 use serde_json::{Map, Value};
 
 use super::Aws;
-use super::vpc::{PAGE, filter};
+use super::ec2::vpc::{PAGE, filter};
 
 impl Aws {
     pub(super) async fn network_acls(&self, vpc_id: &str) -> Observed<Vec<NetworkAcl>> {

@@ -1,8 +1,8 @@
 //! The cluster and its Pod Identity associations.
 
 use aws_sdk_eks::types as sdk;
-use efs_operator_planner::observed::{Association, EksCluster, Tags};
-use efs_operator_planner::{Fault, Observed};
+use efs_operator_planner::model::facts::{Association, EksCluster, Tags};
+use efs_operator_planner::model::{Fault, Observed};
 
 use super::write::{Proven, proven};
 use super::{Aws, tags};

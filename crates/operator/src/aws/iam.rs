@@ -1,9 +1,9 @@
 //! Roles and OIDC providers.
 
 use aws_sdk_iam::types as sdk;
-use efs_operator_planner::names::STS_AUDIENCE;
-use efs_operator_planner::observed::{OidcProvider, Role, Tags};
-use efs_operator_planner::{Fault, Observed};
+use efs_operator_planner::model::facts::{OidcProvider, Role, Tags};
+use efs_operator_planner::model::names::STS_AUDIENCE;
+use efs_operator_planner::model::{Fault, Observed};
 
 use super::write::{Proven, proven};
 use super::{Aws, tags};

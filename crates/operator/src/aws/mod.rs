@@ -1,27 +1,19 @@
 //! The only code that talks to AWS. It answers the planner's reads and carries out its steps, and
 //! decides nothing.
 
-mod access_points;
 mod bootstrap;
-mod codes;
+mod client;
 mod diagnosis;
+mod ec2;
+mod efs;
 mod eks;
-mod fault;
-mod file_system_settings;
-mod file_systems;
 mod iam;
-mod ingress;
-mod message;
-mod mount_targets;
-mod pace;
 mod read;
-mod security_groups;
-mod service;
 mod tags;
 mod teardown;
-mod vpc;
 mod write;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -33,26 +25,20 @@ use aws_smithy_http_client::tls::{Provider, rustls_provider::CryptoMode};
 use aws_smithy_http_client::{Builder, Connector};
 use aws_smithy_runtime_api::client::http::SharedHttpClient;
 use aws_smithy_types::retry::RetryConfig;
-use efs_operator_planner::FaultKind;
-use efs_operator_planner::observed::FileSystem;
-use service::Service;
+use client::service::Service;
+pub use client::service::{Call, CallObserver};
+use efs_operator_planner::model::facts::{FileSystem, SubnetLocation};
+use tokio::sync::Mutex;
 
+use crate::limiter::Limiter;
 use crate::listing::SharedListing;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 const IDLE_CONNECTIONS_PER_HOST: usize = 8;
 
-/// One request: each page and each retry is its own.
-#[derive(Clone, Copy, Debug)]
-pub struct Call {
-    pub service: &'static str,
-    pub operation: &'static str,
-    /// `None` also when the answer was that the thing asked about does not exist.
-    pub fault: Option<FaultKind>,
-}
-
-pub type CallObserver = Arc<dyn Fn(&Call) + Send + Sync>;
+/// What kind each zone is, by name. That never changes, so it is kept.
+type Zones = Mutex<BTreeMap<String, SubnetLocation>>;
 
 #[derive(Clone)]
 pub struct Aws {
@@ -62,7 +48,7 @@ pub struct Aws {
     eks: Arc<Service<aws_sdk_eks::Client>>,
     iam: Arc<Service<aws_sdk_iam::Client>>,
     sts: Arc<Service<aws_sdk_sts::Client>>,
-    zones: Arc<vpc::Zones>,
+    zones: Arc<Zones>,
     /// EFS cannot filter by tag.
     file_systems: SharedListing<FileSystem>,
 }
@@ -88,17 +74,53 @@ impl Aws {
             .context(
                 "no AWS region is set: set AWS_REGION to the cluster's region, such as eu-west-1",
             )?;
-        let config = Arc::new(config);
+        // Calls a second, and a burst. The account's other programs share these quotas.
+        let (config, limit) = (Arc::new(config), Limiter::new);
         Ok(Self {
             region: region.into(),
-            ec2: Service::new("ec2", aws_sdk_ec2::Client::new, &config, &on_call),
-            efs: Service::new("efs", aws_sdk_efs::Client::new, &config, &on_call),
-            eks: Service::new("eks", aws_sdk_eks::Client::new, &config, &on_call),
-            iam: Service::new("iam", aws_sdk_iam::Client::new, &config, &on_call),
-            sts: Service::new("sts", aws_sdk_sts::Client::new, &config, &on_call),
+            ec2: Service::new(
+                "ec2",
+                aws_sdk_ec2::Client::new,
+                limit(20.0, 100),
+                &config,
+                &on_call,
+            ),
+            efs: Service::new(
+                "efs",
+                aws_sdk_efs::Client::new,
+                limit(9.5, 30),
+                &config,
+                &on_call,
+            ),
+            eks: Service::new(
+                "eks",
+                aws_sdk_eks::Client::new,
+                limit(10.0, 30),
+                &config,
+                &on_call,
+            ),
+            iam: Service::new(
+                "iam",
+                aws_sdk_iam::Client::new,
+                limit(10.0, 30),
+                &config,
+                &on_call,
+            ),
+            sts: Service::new(
+                "sts",
+                aws_sdk_sts::Client::new,
+                limit(10.0, 30),
+                &config,
+                &on_call,
+            ),
             zones: Arc::default(),
             file_systems: SharedListing::new(),
         })
+    }
+
+    /// Whether polls and resyncs should wait. Nearly all of their calls go to EFS.
+    pub fn is_busy(&self) -> bool {
+        self.efs.limiter.is_busy()
     }
 
     pub fn region(&self) -> &str {

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use efs_operator_planner::observed::Account;
-use efs_operator_planner::{Arn, AwsRead, Fact, Observed};
+use efs_operator_planner::iam::Arn;
+use efs_operator_planner::model::facts::Account;
+use efs_operator_planner::model::{AwsRead, Fact, Observed};
 
 use super::Aws;
 

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use aws_sdk_ec2::types::Tag as Ec2Tag;
 use aws_sdk_efs::types::Tag as EfsTag;
 use aws_sdk_iam::types::Tag as IamTag;
-use efs_operator_planner::observed::Tags;
-use efs_operator_planner::{Fault, Resource};
+use efs_operator_planner::model::facts::Tags;
+use efs_operator_planner::model::{Fault, Resource};
 
 use super::Aws;
 

@@ -1,8 +1,8 @@
 //! The calls that only `teardown` makes.
 
-use efs_operator_planner::commands::teardown::Removal;
-use efs_operator_planner::observed::SecurityGroup;
-use efs_operator_planner::{Fault, Observed, names};
+use efs_operator_commands::teardown::Removal;
+use efs_operator_planner::model::facts::SecurityGroup;
+use efs_operator_planner::model::{Fault, Observed, names};
 
 use super::Aws;
 use super::iam::NO_ENTITY;

@@ -1,6 +1,6 @@
 //! Which call carries out each of the planner's steps.
 
-use efs_operator_planner::{AwsRead, AwsStep, Fact, Fault};
+use efs_operator_planner::model::{AwsRead, AwsStep, Fact, Fault};
 
 use super::Aws;
 
@@ -11,25 +11,25 @@ pub(super) type Proven = Vec<(AwsRead, Fact)>;
 macro_rules! proven {
     ($Name:ident { $($key:ident: $value:expr),* } = $answer:expr) => {
         (
-            efs_operator_planner::AwsRead::$Name { $($key: $value.to_string()),* },
-            efs_operator_planner::Fact::$Name(std::sync::Arc::new($answer)),
+            efs_operator_planner::model::AwsRead::$Name { $($key: $value.to_string()),* },
+            efs_operator_planner::model::Fact::$Name(std::sync::Arc::new($answer)),
         )
     };
 }
 pub(super) use proven;
 
 /// What a write returns: facts, or nothing.
-trait Outcome {
+trait IntoProven {
     fn into_proven(self) -> Proven;
 }
 
-impl Outcome for Proven {
+impl IntoProven for Proven {
     fn into_proven(self) -> Proven {
         self
     }
 }
 
-impl Outcome for () {
+impl IntoProven for () {
     fn into_proven(self) -> Proven {
         Vec::new()
     }
@@ -38,10 +38,11 @@ impl Outcome for () {
 impl Aws {
     /// Takes a step, and returns the facts that the reply proves outright.
     pub async fn apply(&self, step: &AwsStep) -> Result<Vec<(AwsRead, Fact)>, Fault> {
+        // Each field is an argument or is listed as unsent, so that none can be forgotten.
         macro_rules! writes {
-            ($($Name:ident: $method:ident($($field:ident),*);)*) => {
+            ($($Name:ident: $method:ident($($field:ident),*) $(unsent($($unsent:ident),*))?;)*) => {
                 match step {
-                    $(AwsStep::$Name { $($field,)* .. } => self.$method($($field),*).await?.into_proven(),)*
+                    $(AwsStep::$Name { $($field,)* $($($unsent: _,)*)? } => self.$method($($field),*).await?.into_proven(),)*
                 }
             };
         }
@@ -51,19 +52,19 @@ impl Aws {
             SetThroughput: set_throughput(file_system_id, throughput);
             SetLifecycle: set_lifecycle(file_system_id, rules);
             SetBackup: set_backup(file_system_id, enabled);
-            PutPolicy: put_policy(file_system_id, document);
+            PutPolicy: put_policy(file_system_id, document) unsent(is_reachable);
             DeletePolicy: delete_policy(file_system_id);
             CreateReplication: create_replication(file_system_id, destination);
-            DeleteReplication: delete_replication(file_system_id, replica_region);
+            DeleteReplication: delete_replication(file_system_id, replica_region) unsent(replica_id);
             CreateSecurityGroup: create_security_group(vpc_id, name, description, tags);
             DeleteSecurityGroup: delete_security_group(group_id);
             AuthorizeIngress: authorize_ingress(group_id, rules);
             RevokeIngress: revoke_ingress(group_id, rules);
-            CreateMountTarget: create_mount_target(file_system_id, subnet_id, ip_address_type, group_ids);
-            DeleteMountTarget: delete_mount_target(mount_target_id);
+            CreateMountTarget: create_mount_target(file_system_id, subnet_id, ip_address_type, group_ids) unsent(zone);
+            DeleteMountTarget: delete_mount_target(mount_target_id) unsent(file_system_id);
             SetMountTargetGroups: set_mount_target_groups(mount_target_id, group_ids);
             CreateAccessPoint: create_access_point(file_system_id, token, directory, tags);
-            DeleteAccessPoint: delete_access_point(access_point_id);
+            DeleteAccessPoint: delete_access_point(access_point_id) unsent(file_system_id);
             CreateOidcProvider: create_oidc_provider(issuer, tags);
             AddOidcAudience: add_oidc_audience(provider_arn);
             CreateRole: create_role(name, path, trust_policy, permissions_boundary, tags);

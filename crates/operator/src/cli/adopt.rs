@@ -3,16 +3,16 @@
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
+use efs_operator_commands::adopt::{Adoption, adoption};
 use efs_operator_crd::EfsStorage;
-use efs_operator_planner::Step;
-use efs_operator_planner::commands::adopt::{Adoption, adoption};
+use efs_operator_planner::model::Step;
 use jiff::Timestamp;
 use kube::ResourceExt;
 
 use super::flags::Flags;
-use super::terminal::{self, Consent, Output};
-use super::{object, show};
-use crate::observe::Live;
+use super::terminal::{Consent, Output};
+use super::{object, show, terminal};
+use crate::facts::Live;
 
 const EXAMPLES: &str = "\
 Examples:

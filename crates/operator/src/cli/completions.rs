@@ -3,10 +3,9 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::{Cli, terminal};
+use super::terminal;
 
 /// Print a completion script for a shell
 #[derive(clap::Args)]
@@ -16,9 +15,9 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(self, mut command: clap::Command) -> Result<ExitCode> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "efs-operator", &mut script);
+        clap_complete::generate(self.shell, &mut command, "efs-operator", &mut script);
         terminal::print(String::from_utf8_lossy(&script).trim_end())?;
         Ok(ExitCode::SUCCESS)
     }

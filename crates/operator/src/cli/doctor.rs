@@ -3,12 +3,14 @@
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use efs_operator_planner::doctor::{self, Check, Report, Verdict};
+use efs_operator_commands::doctor;
+use efs_operator_commands::doctor::{Check, Report, Verdict};
 use serde::Serialize;
 
 use super::flags::Flags;
-use super::terminal::{self, Output, plain, style};
-use crate::observe::Live;
+use super::terminal;
+use super::terminal::{Output, plain, style};
+use crate::facts::Live;
 
 const EXAMPLES: &str = "\
 Exit status: 1 for a fault or an error; else 2 if a check could not be made; else 0.

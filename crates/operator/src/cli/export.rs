@@ -3,13 +3,14 @@
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use efs_operator_commands::export;
+use efs_operator_commands::export::Manifests;
 use efs_operator_crd::EfsStorage;
-use efs_operator_planner::commands::export::{self, Manifests};
 use serde_json::json;
 
 use super::flags::Flags;
-use super::object;
-use super::terminal::{self, Output};
+use super::terminal::Output;
+use super::{object, terminal};
 use crate::k8s::Kube;
 
 const EXAMPLES: &str = "\

@@ -8,12 +8,12 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Command};
-use efs_operator_planner::observed::Tags;
-use efs_operator_planner::{DriverIdentity, Settings};
+use efs_operator_planner::model::facts::Tags;
+use efs_operator_planner::model::{DriverIdentity, Settings};
 
 use super::values;
-use crate::controller::logging::LogFormat;
 use crate::k8s::Target;
+use crate::runtime::logging::LogFormat;
 
 const POD_NAMESPACE_FILE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
 /// AWS allows 50 on a resource; the rest are left for the operator's own.

@@ -3,15 +3,16 @@
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow};
-use efs_operator_planner::cluster::{self, Unknown};
-use efs_operator_planner::observed::{Account, EksCluster};
-use efs_operator_planner::permissions::operator_policy;
-use efs_operator_planner::{FaultKind, Settings};
+use efs_operator_planner::iam::permissions::operator_policy;
+use efs_operator_planner::model::facts::{Account, EksCluster};
+use efs_operator_planner::model::{FaultKind, Settings};
+use efs_operator_planner::parts::cluster;
+use efs_operator_planner::parts::cluster::Unknown;
 
 use super::flags::Flags;
 use super::terminal;
 use crate::aws::Aws;
-use crate::observe::Live;
+use crate::facts::Live;
 
 const EXAMPLES: &str = "\
 Examples:

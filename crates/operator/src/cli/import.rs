@@ -3,15 +3,15 @@
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
+use efs_operator_commands::import::{Request, import};
 use efs_operator_crd::{EfsStorage, validate};
-use efs_operator_planner::commands::import::{Request, import};
 use jiff::Timestamp;
 use serde_json::json;
 
 use super::flags::Flags;
-use super::object;
-use super::terminal::{self, Output};
-use crate::observe::Live;
+use super::terminal::Output;
+use super::{object, terminal};
+use crate::facts::Live;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -1,7 +1,7 @@
 //! The `helm install` command that gives the operator the same settings as a command was given.
 
-use efs_operator_planner::words::quoted;
-use efs_operator_planner::{DriverIdentity, Settings};
+use efs_operator_planner::model::words::quoted;
+use efs_operator_planner::model::{DriverIdentity, Settings};
 use serde_json::json;
 
 pub fn helm_install(settings: &Settings, namespace: &str, role_arn: Option<&str>) -> String {

@@ -69,7 +69,7 @@ impl Command {
             Self::Export(args) => args.run(flags).await,
             Self::Teardown(args) => args.run(flags).await,
             Self::Doctor(args) => args.run(flags).await,
-            Self::Completions(args) => args.run(),
+            Self::Completions(args) => args.run(Cli::command()),
         }
     }
 }

@@ -2,11 +2,12 @@
 
 use anyhow::{Result, bail};
 use efs_operator_crd::EfsStorage;
-use efs_operator_planner::words::list;
+use efs_operator_planner::model::words::list;
 use kube::ResourceExt;
 use serde::Serialize;
 
-use super::terminal::{self, Output};
+use super::terminal;
+use super::terminal::Output;
 use crate::k8s::Kube;
 
 /// Also takes `efs/NAME` and the like, as `kubectl get -o name` prints.

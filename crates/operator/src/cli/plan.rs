@@ -5,19 +5,20 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
+use efs_operator_commands::preview::{Applied, Preview, preview};
 use efs_operator_crd::{Problem, validate};
-use efs_operator_planner::commands::preview::{Applied, Preview, preview};
-use efs_operator_planner::words::list;
+use efs_operator_planner::model::words::list;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::flags::Flags;
-use super::manifests::{self, Manifest};
-use super::show;
-use super::terminal::{self, Output};
-use crate::k8s::{Kube, StoredStorage, Verdict, last_applied};
-use crate::observe::Live;
+use super::manifests::Manifest;
+use super::terminal::Output;
+use super::{manifests, show, terminal};
+use crate::facts::Live;
+use crate::k8s::resources::last_applied;
+use crate::k8s::{Kube, StoredStorage, Verdict};
 
 const EXAMPLES: &str = "\
 Examples:

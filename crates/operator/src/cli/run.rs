@@ -7,7 +7,8 @@ use anyhow::{Result, bail};
 
 use super::flags::Flags;
 use crate::aws::Aws;
-use crate::controller::{Metrics, Operator, logging};
+use crate::controller;
+use crate::runtime::{Metrics, Runtime, logging};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -29,16 +30,21 @@ impl Args {
         let metrics = Arc::new(Metrics::default());
         let counted = metrics.clone();
         let aws = Aws::connect(Arc::new(move |call| counted.count_call(call))).await?;
-        let operator = Operator {
-            settings: flags.settings(aws.region())?,
-            aws,
-            kube: flags.kube().await?,
+        let (settings, kube) = (flags.settings(aws.region())?, flags.kube().await?);
+        let runtime = Runtime {
+            kube,
             metrics,
-            resync_interval: flags.resync_interval,
             http_address: flags.http_address,
             lease_namespace: flags.leader_election.then(|| flags.namespace()),
         };
-        operator.run().await?;
+        let started = |address| {
+            let (cluster, region) = (&settings.cluster_name, &settings.region);
+            tracing::info!(version = env!("CARGO_PKG_VERSION"), cluster, region, %address, "started");
+        };
+        let lead = async |term| {
+            controller::run(&aws, &runtime, &settings, flags.resync_interval, term).await
+        };
+        runtime.run(started, lead).await?;
         Ok(ExitCode::SUCCESS)
     }
 }

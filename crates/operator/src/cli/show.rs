@@ -1,7 +1,7 @@
 //! Plans as a person reads them.
 
-use efs_operator_planner::commands::preview::{ObjectChange, Preview, StoragePreview};
-use efs_operator_planner::{PlannedStep, Step};
+use efs_operator_commands::preview::{ObjectChange, Preview, StoragePreview};
+use efs_operator_planner::model::{PlannedStep, Step};
 
 use super::terminal::{plain, style};
 

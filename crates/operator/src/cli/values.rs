@@ -3,8 +3,9 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use efs_operator_planner::observed::Tags;
-use efs_operator_planner::{Arn, DriverIdentity, names};
+use efs_operator_planner::iam::Arn;
+use efs_operator_planner::model::facts::Tags;
+use efs_operator_planner::model::{DriverIdentity, names};
 use jiff::SignedDuration;
 
 type Parsed<T = String> = Result<T, String>;

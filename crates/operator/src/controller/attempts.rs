@@ -1,8 +1,8 @@
-//! The steps that a worker has tried lately, and when each may be tried again.
+//! The steps that were tried lately, and when each may be tried again.
 
 use std::time::Duration;
 
-use efs_operator_planner::{Attempt, AwsRead, Fault, FaultKind, PlannedStep, Step};
+use efs_operator_planner::model::{Attempt, AwsRead, Fault, FaultKind, PlannedStep, Step};
 use tokio::time::Instant;
 
 use super::timing;
@@ -18,7 +18,7 @@ struct Record {
     /// `None` once it may be tried again.
     hold: Option<Hold>,
     /// Its reply was taken for a fact, which a lagging read may yet contradict.
-    is_believed: bool,
+    is_applied: bool,
     is_planned: bool,
 }
 
@@ -77,15 +77,15 @@ impl Attempts {
                 until: now + hold,
                 look_at: now + look,
             }),
-            is_believed: false,
+            is_applied: false,
             is_planned: true,
         });
     }
 
     /// Keeps a step held although it leaves the plan, so that it is not sent again if it returns.
-    pub fn believe(&mut self, step: &Step) {
+    pub fn mark_applied(&mut self, step: &Step) {
         for record in &mut self.0 {
-            record.is_believed |= record.attempt.step == *step;
+            record.is_applied |= record.attempt.step == *step;
         }
     }
 
@@ -108,14 +108,14 @@ impl Attempts {
         let is_planned = |step: &Step| planned.iter().any(|planned| planned.step.is_same_try(step));
         self.0.retain_mut(|record| {
             record.is_planned = is_planned(&record.attempt.step);
-            record.is_planned || record.is_believed
+            record.is_planned || record.is_applied
         });
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use efs_operator_planner::AwsStep;
+    use efs_operator_planner::model::AwsStep;
 
     use super::*;
 
@@ -128,8 +128,8 @@ mod tests {
         attempts.0[0].tried_at
     }
 
-    #[test]
-    fn a_failed_step_waits_longer_each_time() {
+    #[tokio::test(start_paused = true)]
+    async fn a_failed_step_waits_longer_each_time() {
         let (mut attempts, mut last_wait) = (Attempts::default(), Duration::ZERO);
         for _ in 0..5 {
             let tried = try_once(&mut attempts, Some(FaultKind::Denied));
@@ -143,8 +143,8 @@ mod tests {
         assert!(last_wait > Duration::from_secs(10));
     }
 
-    #[test]
-    fn a_step_whose_effect_is_not_seen_is_looked_for_before_it_is_repeated() {
+    #[tokio::test(start_paused = true)]
+    async fn a_step_whose_effect_is_not_seen_is_looked_for_before_it_is_repeated() {
         let mut attempts = Attempts::default();
         let tried = try_once(&mut attempts, None);
         let mut looks = Vec::new();
@@ -155,19 +155,19 @@ mod tests {
         assert_eq!((looks.len(), looks.last()), (6, Some(&timing::SETTLE)));
     }
 
-    #[test]
-    fn a_step_that_leaves_the_plan_is_forgotten() {
+    #[tokio::test(start_paused = true)]
+    async fn a_step_that_leaves_the_plan_is_forgotten() {
         let mut attempts = Attempts::default();
         try_once(&mut attempts, Some(FaultKind::Denied));
         attempts.keep_only(&[]);
         assert_eq!((attempts.held(), attempts.next_look()), (Vec::new(), None));
     }
 
-    #[test]
-    fn a_believed_step_stays_held_for_a_while_and_costs_no_read() {
+    #[tokio::test(start_paused = true)]
+    async fn an_applied_step_stays_held_for_a_while_and_costs_no_read() {
         let mut attempts = Attempts::default();
         let tried = try_once(&mut attempts, None);
-        attempts.believe(&attempts.held()[0].step);
+        attempts.mark_applied(&attempts.held()[0].step);
         attempts.keep_only(&[]);
         assert_eq!(attempts.advance(tried + timing::SETTLE / 2), []);
         assert_eq!((attempts.held().len(), attempts.next_look()), (1, None));

@@ -4,15 +4,18 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use backon::{ExponentialBuilder, Retryable};
-use efs_operator_planner::observed::Failure;
-use efs_operator_planner::{Fact, Fault, FaultKind, Observed, Read, Source, doctor};
+use efs_operator_commands::doctor;
+use efs_operator_planner::model::facts::Failure;
+use efs_operator_planner::model::{Fact, Fault, FaultKind, Observed, Read, Source};
 use futures::StreamExt;
 
-use super::Context;
-use crate::observe::{self, Reader};
+use super::context::Context;
+use crate::facts::fetch;
+use crate::facts::fetch::Reader;
+use crate::k8s::Answer;
 
 pub async fn explain_each(context: Arc<Context>) {
-    let mut failures = pin!(context.operator.kube.watch_failures());
+    let mut failures = pin!(context.kube.watch_failures());
     while let Some(failure) = failures.next().await {
         let explained = (|| explain(&context, &failure))
             .retry(ExponentialBuilder::new())
@@ -28,12 +31,12 @@ pub async fn explain_each(context: Arc<Context>) {
 }
 
 async fn explain(context: &Context, failure: &Failure) -> Result<(), Fault> {
-    let (cluster, settings) = (Cluster(context), &context.operator.settings);
+    let (cluster, settings) = (Cluster(context), &context.settings);
     let explanation =
-        observe::ask(&cluster, |world| doctor::explain(world, settings, failure)).await?;
+        fetch::ask(&cluster, |world| doctor::explain(world, settings, failure)).await?;
     if let Some(explanation) = explanation {
         context.term.check().await;
-        context.operator.kube.explain(failure, &explanation).await?;
+        context.kube.explain(failure, &explanation).await?;
     }
     Ok(())
 }
@@ -44,7 +47,10 @@ struct Cluster<'a>(&'a Context);
 impl Source for Cluster<'_> {
     fn get(&self, read: &Read) -> Option<Observed<Fact>> {
         match read {
-            Read::Kube(read) => self.0.watches.get(read),
+            Read::Kube(read) => match self.0.watches.get(read, None) {
+                Answer::Known(fact) => Some(fact),
+                Answer::Syncing | Answer::Unwatched => None,
+            },
             Read::Aws(_) => None,
         }
     }
@@ -53,8 +59,8 @@ impl Source for Cluster<'_> {
 impl Reader for Cluster<'_> {
     async fn read(&self, read: &Read) -> Observed<Fact> {
         match read {
-            Read::Kube(read) => self.0.operator.kube.read(read).await,
-            Read::Aws(read) => self.0.operator.aws.read(read).await,
+            Read::Kube(read) => self.0.kube.read(read).await,
+            Read::Aws(read) => self.0.aws.read(read).await,
         }
     }
 }

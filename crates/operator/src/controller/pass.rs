@@ -1,166 +1,234 @@
-//! One pass: plan, take the steps that are due, and plan again until none is.
+//! One pass over an object or the driver: the I/O around the planner's [`converge`].
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 use std::time::Duration;
 
-use efs_operator_planner::{AwsRead, Fact, Fault, FaultKind, Plan, Read, Step};
+use efs_operator_planner::model::{
+    Attempt, AwsRead, Fact, Fault, FaultKind, Plan, Read, Source, Step,
+};
+use efs_operator_planner::{Environment, Facts, Refreshed, converge};
 use futures::{FutureExt, StreamExt};
-use tokio::sync::oneshot;
-use tokio::time::timeout;
+use kube::runtime::controller::Action;
+use tokio::time::Instant;
 
 use super::attempts::Attempts;
-use super::fleet::aws_reads;
+use super::context::Context;
 use super::schedule::Schedule;
-use super::subject::{Refreshed, Subject};
 use super::timing;
-use super::view::View;
-use super::worker::{Worker, warn_of};
-use crate::lock;
-use crate::observe::complete;
+use crate::facts::{AwsFacts, Freshness, View, fetch};
+use crate::k8s::Subscription;
 
-/// Building an object takes under ten. More means that something undoes each step.
-const MAX_ROUNDS: usize = 32;
 const MAX_STEPS_AT_ONCE: usize = 8;
+/// What a resync is taken to cost before the first plan has shown it.
+const USUAL_READS: usize = 10;
 
-/// How a pass ended.
-pub struct Pass<Outcome> {
-    pub plan: Plan<Outcome>,
-    pub failed_reads: BTreeMap<Read, Fault>,
-    pub took_steps: bool,
+/// What differs between an object and the driver.
+pub trait Subject: Send + Sync {
+    type Outcome: Send + Sync;
+
+    /// Reads the object again. Also says whether it now asks for something else.
+    fn refresh(&mut self) -> impl Future<Output = Result<(Refreshed, bool), Fault>> + Send;
+    fn plan(&self, attempts: &[Attempt], source: &dyn Source) -> Plan<Self::Outcome>;
+    fn record(&mut self, outcome: &Self::Outcome)
+    -> impl Future<Output = Result<(), Fault>> + Send;
+    /// Tells of a step that was taken.
+    fn announce(&self, step: &Step, outcome: &Self::Outcome) -> impl Future<Output = ()> + Send;
+    /// Whether all was well, so that a step taken now repairs drift.
+    fn is_settled(&self) -> bool;
+    /// Whether nothing is in use yet, so that a resync could find no drift that matters.
+    fn is_being_built(&self, is_only_polling_aws: bool) -> bool;
+}
+
+/// A subject, with what is remembered from one of its passes to the next. All of it may be lost.
+pub struct Reconciler<S> {
+    pub subject: S,
+    pub schedule: Schedule,
+    context: Arc<Context>,
+    subscription: Arc<Subscription>,
+    facts: AwsFacts,
+    attempts: Attempts,
+    failed_reads: BTreeMap<Read, Fault>,
+    pub has_planned: bool,
 }
 
 /// A step that was tried, the facts that it outdated, and those that its reply proved.
 type Tried = (Step, Vec<AwsRead>, Result<Vec<(AwsRead, Fact)>, Fault>);
 
-impl<S: Subject> Worker<S> {
-    /// `None` if the object is gone.
-    pub async fn pass(&mut self) -> Result<Option<Pass<S::Outcome>>, Fault> {
-        let subject = self.subject.clone();
-        let (running, ended) = oneshot::channel::<()>();
-        let tell_of_delay = async {
-            if timeout(timing::BLANK_LIMIT, ended).await.is_err() {
-                subject.record_delay().await;
-            }
+impl<S: Subject> Reconciler<S> {
+    pub fn new(subject: S, context: &Arc<Context>, subscription: Arc<Subscription>) -> Self {
+        let freshness = Freshness::new(timing::RECENT);
+        Self {
+            subject,
+            schedule: Schedule::new(context.resync_interval),
+            context: context.clone(),
+            subscription,
+            facts: AwsFacts::new(&context.aws, &context.cache, freshness),
+            attempts: Attempts::default(),
+            failed_reads: BTreeMap::new(),
+            has_planned: false,
+        }
+    }
+
+    /// Whether a watch has reported a change in something that the last plan read.
+    pub fn take_news(&self) -> bool {
+        self.subscription.take_news()
+    }
+
+    pub fn view(&self, facts: Facts) -> View<'_> {
+        View::new(
+            &self.facts,
+            &self.context.watches,
+            &self.subscription,
+            facts,
+        )
+    }
+
+    /// Asks for a pass if a poll, a retry or the resync is due, and has its facts read again.
+    pub fn start_timers(&mut self) {
+        let (now, is_aws_busy) = (Instant::now(), self.context.aws.is_busy());
+        if self.attempts.next_look().is_some_and(|at| at <= now) {
+            self.schedule.ask_for_pass();
+        }
+        for read in self.attempts.advance(now) {
+            self.facts.freshness.renew(&read, now);
+        }
+        self.schedule
+            .start_rechecks(&mut self.facts.freshness, is_aws_busy);
+
+        let is_waiting = self.schedule.is_only_polling_aws() && !self.attempts.any_failed();
+        if self.has_planned && (is_aws_busy || self.subject.is_being_built(is_waiting)) {
+            self.schedule.postpone_resync();
+        }
+        let calls = self.facts.count_own().unwrap_or(USUAL_READS);
+        let (queue, freshness) = (&self.context.resyncs, &mut self.facts.freshness);
+        if self.schedule.start_resync(freshness, queue, calls) {
+            queue.reserve(self.facts.count_stale_shared());
+        }
+    }
+
+    pub async fn converge_if_due(&mut self) -> Result<(), Fault> {
+        if !self.schedule.is_pass_due() {
+            return Ok(());
+        }
+        let began = Instant::now();
+        // One object's panic must not stop the others.
+        let ending = AssertUnwindSafe(Box::pin(converge(self))).catch_unwind();
+        let Ok(ending) = ending.await else {
+            self.context.metrics.count_error("panic");
+            return Err(Fault::new(FaultKind::Unavailable, "", "", "it panicked"));
         };
-        let rounds = self.rounds().inspect(|_| drop(running));
-        tokio::join!(rounds, tell_of_delay).0
-    }
-
-    async fn rounds(&mut self) -> Result<Option<Pass<S::Outcome>>, Fault> {
-        let mut took_steps = false;
-        for _ in 0..MAX_ROUNDS {
-            if self.refresh().await? == Refreshed::Gone {
-                return Ok(None);
-            }
-            let (mut plan, mut failed_reads) = self.plan(false).await;
-            if plan.due().any(Step::needs_fresh_facts) {
-                self.horizon.renew_all(Duration::ZERO);
-                (plan, failed_reads) = self.plan(true).await;
-                // Reading took time, in which someone may have changed their mind.
-                if self.refresh().await? != Refreshed::Same {
-                    continue;
-                }
-            }
-            self.attempts.keep_only(&plan.steps);
-            let is_done = plan.due().next().is_none();
-            if is_done || S::must_record_first(&plan.outcome) {
-                self.subject.record(&plan.outcome).await?;
-            }
-            if is_done {
-                return Ok(Some(Pass {
-                    plan,
-                    failed_reads,
-                    took_steps,
-                }));
-            }
-            self.take_due_steps(&plan).await;
-            took_steps = true;
+        self.context.metrics.time_pass(began.elapsed());
+        let Some(plan) = ending? else {
+            // The object is gone, and its deletion is about to reach the Controller.
+            self.schedule.pass_failed(FaultKind::Unavailable);
+            return Ok(());
+        };
+        for fault in self.schedule.pass_ended(&plan, &self.failed_reads) {
+            report(&self.context, fault, "read");
         }
-        let message = "the plan keeps changing: is another program undoing the operator's work?";
-        Err(Fault::new(FaultKind::Refused, "", "", message))
+        self.facts.keep_only(&plan.reads);
+        Ok(())
     }
 
-    async fn refresh(&mut self) -> Result<Refreshed, Fault> {
-        let refreshed = self.subject.refresh().await?;
-        if refreshed == Refreshed::Renewed {
-            self.attempts = Attempts::default();
-            let interval = self.context.operator.resync_interval;
-            self.schedule = Schedule::new(interval);
-            // One that is settled is new only to this process, and is read as in a resync.
-            self.horizon.renew_all(match self.subject.is_settled() {
-                true => interval / 2,
-                false => timing::RECENT,
-            });
-            self.horizon.renew(&AwsRead::Account {}, timing::RECENT);
-        }
-        Ok(refreshed)
+    pub fn requeue(&self) -> Action {
+        Action::requeue(self.schedule.next(self.attempts.next_look()))
     }
 
-    async fn plan(&self, live: bool) -> (Plan<S::Outcome>, BTreeMap<Read, Fault>) {
-        let view = View::new(&self.context, &self.inbox, &self.horizon, live);
-        let held = self.attempts.held();
-        let plan = complete(&view, |source| self.subject.plan(&held, source)).await;
-        let mut failed = view.into_failed();
-        failed.retain(|read, _| plan.reads.contains(read));
-        (plan, failed)
+    pub fn back_off(&mut self, fault: &Fault) -> Action {
+        report(&self.context, fault, "finish the pass");
+        self.schedule.pass_failed(fault.kind);
+        self.requeue()
     }
 
-    async fn take_due_steps(&mut self, plan: &Plan<S::Outcome>) {
-        let is_repair = self.subject.is_settled();
-        let takes: Vec<_> = plan
-            .due()
-            .map(|step| self.take(step, plan, is_repair))
-            .collect();
-        let takes = futures::stream::iter(takes).buffer_unordered(MAX_STEPS_AT_ONCE);
-        let tried: Vec<Tried> = takes.collect().await;
-        for (step, outdated, outcome) in tried {
-            let fault = outcome.as_ref().err().cloned();
-            self.attempts
-                .record(step.clone(), fault, outdated, self.schedule.cap());
-            for (read, fact) in outcome.unwrap_or_default() {
-                // A reply knows nothing of the steps that were taken beside it.
-                let spoils =
-                    |other: &Step| matches!(other, Step::Aws(other) if other.outdates(&read));
-                if !plan.due().any(|other| *other != step && spoils(other)) {
-                    // Or a sweep could drop it before the next plan has asked for it.
-                    lock(&self.inbox.reads).insert(read.clone().into());
-                    self.context.aws_facts.learn(&read, fact);
-                    self.attempts.believe(&step);
-                }
-            }
-        }
-    }
-
-    async fn take(&self, step: &Step, plan: &Plan<S::Outcome>, is_repair: bool) -> Tried {
+    async fn take(&self, step: &Step, plan: &Plan<S::Outcome>) -> Tried {
         let context = &self.context;
         let mut outdated = Vec::new();
         context.term.check().await;
-        let outcome = match step {
+        let reply = match step {
             Step::Aws(step) => {
-                outdated.extend(
-                    aws_reads(&plan.reads)
-                        .filter(|read| step.outdates(read))
-                        .cloned(),
-                );
-                context.aws_facts.apply(step, &outdated).await
+                outdated.extend(plan.reads.iter().filter_map(|read| match read {
+                    Read::Aws(read) if step.outdates(read) => Some(read.clone()),
+                    _ => None,
+                }));
+                self.facts.apply(step, &outdated).await
             }
             Step::Kube(step) => Box::pin(context.watches.apply(step))
                 .await
                 .map(|()| Vec::new()),
         };
-        match &outcome {
+        match &reply {
             Ok(_) => {
                 tracing::info!(step = step.name(), "done: {step}");
-                if is_repair {
-                    context.operator.metrics.count_repair(step);
+                if self.subject.is_settled() {
+                    context.metrics.count_repair(step);
                 }
                 Box::pin(self.subject.announce(step, &plan.outcome)).await;
             }
-            Err(fault) => {
-                warn_of(fault, step);
-                context.operator.metrics.count_fault(fault);
+            Err(fault) => report(context, fault, step),
+        }
+        (step.clone(), outdated, reply)
+    }
+}
+
+impl<S: Subject> Environment for Reconciler<S> {
+    type Outcome = S::Outcome;
+
+    async fn refresh(&mut self) -> Result<Refreshed, Fault> {
+        let (refreshed, has_new_intent) = self.subject.refresh().await?;
+        if has_new_intent {
+            self.attempts = Attempts::default();
+            self.schedule = Schedule::new(self.context.resync_interval);
+            self.facts.freshness.renew_all(timing::RECENT);
+        }
+        Ok(refreshed)
+    }
+
+    async fn plan(&mut self, facts: Facts) -> Plan<S::Outcome> {
+        if facts == Facts::Fresh {
+            self.facts.freshness.renew_all(Duration::ZERO);
+        }
+        let (view, held) = (self.view(facts), self.attempts.held());
+        let plan = fetch::complete(&view, |source| self.subject.plan(&held, source)).await;
+        self.failed_reads = view.into_failed();
+        self.failed_reads
+            .retain(|read, _| plan.reads.contains(read));
+        self.attempts.keep_only(&plan.steps);
+        self.has_planned = true;
+        plan
+    }
+
+    async fn record(&mut self, plan: &Plan<S::Outcome>) -> Result<(), Fault> {
+        self.subject.record(&plan.outcome).await
+    }
+
+    async fn apply(&mut self, plan: &Plan<S::Outcome>) {
+        let takes: Vec<_> = plan.due().map(|step| self.take(step, plan)).collect();
+        let takes = futures::stream::iter(takes).buffer_unordered(MAX_STEPS_AT_ONCE);
+        for (step, outdated, reply) in takes.collect::<Vec<Tried>>().await {
+            let (fault, cap) = (reply.as_ref().err().cloned(), self.context.resync_interval);
+            self.attempts.record(step.clone(), fault, outdated, cap);
+            for (read, fact) in reply.unwrap_or_default() {
+                // A reply knows nothing of the steps that were taken beside it.
+                let spoils =
+                    |other: &Step| matches!(other, Step::Aws(other) if other.outdates(&read));
+                if !plan.due().any(|other| *other != step && spoils(other)) {
+                    self.facts.learn(&read, fact);
+                    self.attempts.mark_applied(&step);
+                }
             }
         }
-        (step.clone(), outdated, outcome)
+        self.schedule.took_steps = true;
+    }
+}
+
+/// Losing a race with AWS or another writer is routine, and not worth a warning.
+fn report(context: &Context, fault: &Fault, task: impl Display) {
+    context.metrics.count_fault(fault);
+    match fault.kind {
+        FaultKind::Outdated => tracing::debug!("cannot {task} yet: {fault}"),
+        _ => tracing::warn!("cannot {task}: {fault}"),
     }
 }

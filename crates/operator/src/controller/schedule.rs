@@ -1,234 +1,195 @@
-//! When a worker's next pass is, and which facts it reads again.
+//! When the next pass is, and which facts it reads again.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use efs_operator_planner::{AwsRead, Fault, FaultKind, Plan, Read};
+use efs_operator_planner::model::{Fault, FaultKind, Plan, Read};
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use super::fleet::{Fleet, aws_reads};
-use super::timing;
-use super::view::{Horizon, is_shared};
-
-/// Keeps a plan that expires or polls "now" from spinning.
-const SOONEST: Duration = Duration::from_millis(50);
+use super::timing::{self, POLL};
+use crate::facts::Freshness;
+use crate::limiter::Limiter;
 
 pub struct Schedule {
     interval: Duration,
-    /// The interval plus the last wait for the fleet's budget.
-    stretched: Duration,
+    /// Set until a pass has ended well.
+    needs_pass: bool,
+    /// After a failed pass, or too many repairs, even a change must wait.
+    not_before: Instant,
+    failed_passes: u32,
+    pub took_steps: bool,
+    repairs: Limiter,
     resync: Resync,
-    pass_ended: Instant,
-    /// The calls that a resync is expected to take.
-    cost: usize,
-    polls: BTreeMap<Read, Poll>,
+    resynced_at: Instant,
+    /// Polls, and reads that failed.
+    rechecks: BTreeMap<Read, Recheck>,
     expires: Option<Instant>,
-    failed_reads: Option<Retry>,
-    failed_pass: Option<Retry>,
 }
 
 #[derive(Clone, Copy)]
 enum Resync {
     Due(Instant),
+    /// It has a place in the queue of all resyncs, which is how the interval stretches.
     Booked(Instant),
 }
 
-struct Poll {
-    waiting_since: Instant,
-    read_at: Instant,
-    period: Duration,
-}
-
-struct Retry {
-    failures: u32,
-    wait: Duration,
+struct Recheck {
+    first_seen: Instant,
+    last_seen: Instant,
     /// `None` once it has been made.
     at: Option<Instant>,
-    reads: Vec<AwsRead>,
+    failures: u32,
 }
 
 impl Schedule {
+    /// With a pass at once.
     pub fn new(interval: Duration) -> Self {
+        let now = Instant::now();
         Self {
             interval,
-            stretched: interval,
-            resync: Resync::Due(Instant::now() + timing::jitter(interval)),
-            pass_ended: Instant::now(),
-            cost: 0,
-            polls: BTreeMap::new(),
+            needs_pass: true,
+            not_before: now,
+            failed_passes: 0,
+            took_steps: false,
+            repairs: timing::repair_limiter(),
+            resync: Resync::Due(now + timing::jitter(interval)),
+            resynced_at: now,
+            rechecks: BTreeMap::new(),
             expires: None,
-            failed_reads: None,
-            failed_pass: None,
         }
     }
 
-    /// The longest that anything backs off.
-    pub fn cap(&self) -> Duration {
-        self.stretched
+    /// Makes the first pass a resync, so that a restart does not read a whole fleet at once.
+    pub fn start_with_resync(&mut self) {
+        (self.needs_pass, self.resync) = (false, Resync::Due(Instant::now()));
     }
 
-    pub fn is_backing_off(&self) -> bool {
-        self.failed_pass.is_some()
+    pub fn ask_for_pass(&mut self) {
+        self.needs_pass = true;
     }
 
-    /// The earliest of its own timers and `other`.
-    pub fn next(&self, other: Option<Instant>) -> Instant {
-        if let Some(at) = self.failed_pass.as_ref().and_then(|retry| retry.at) {
-            return at;
-        }
+    pub fn is_pass_due(&self) -> bool {
+        self.needs_pass && self.not_before <= Instant::now()
+    }
+
+    /// The time until the earliest of its own timers and `other`.
+    pub fn next(&self, other: Option<Instant>) -> Duration {
         let (Resync::Due(resync) | Resync::Booked(resync)) = self.resync;
-        let retry = self.failed_reads.as_ref().and_then(|retry| retry.at);
-        let polls = self.polls.values().map(|poll| poll.read_at + poll.period);
-        let others = [self.expires, retry, other].into_iter().flatten();
-        polls.chain(others).fold(resync, Instant::min)
+        let rechecks = self.rechecks.values().map(|recheck| recheck.at);
+        let timers = rechecks.chain([self.expires, other]).flatten();
+        let next = match self.needs_pass {
+            true => self.not_before,
+            false => timers.fold(resync, Instant::min),
+        };
+        next.saturating_duration_since(Instant::now())
     }
 
-    /// Joins the fleet's queue, if a resync has fallen due.
-    pub fn book(&mut self, fleet: &Fleet) {
+    /// Marks what is due to be read again. While AWS is busy, that gives way to edits and repairs.
+    pub fn start_rechecks(&mut self, freshness: &mut Freshness, is_aws_busy: bool) {
+        let now = Instant::now();
+        self.needs_pass |= self.expires.take_if(|at| *at <= now).is_some();
+        for (read, recheck) in &mut self.rechecks {
+            if recheck.at.take_if(|at| *at <= now).is_none() {
+                continue;
+            }
+            match read {
+                Read::Aws(_) if is_aws_busy => recheck.at = Some(now + timing::jitter(POLL)),
+                Read::Aws(read) => freshness.renew(read, recheck.last_seen),
+                Read::Kube(_) => {}
+            }
+            self.needs_pass |= recheck.at.is_none();
+        }
+    }
+
+    /// Puts off a resync that is due.
+    pub fn postpone_resync(&mut self) {
         let now = Instant::now();
         if matches!(self.resync, Resync::Due(due) if due <= now) {
-            let turn = fleet.book_resync(self.cost);
-            self.stretched = self.interval + (turn - now);
-            self.resync = Resync::Booked(turn);
+            self.resync = Resync::Due(now + timing::jitter(self.interval));
         }
     }
 
-    /// Marks what is due to be read again. For a resync, gives the calls that were booked for it.
-    pub fn begin_pass(&mut self, horizon: &mut Horizon) -> Option<usize> {
+    /// Queues a resync that is due, at a price of `calls`. Says whether its turn has come.
+    pub fn start_resync(
+        &mut self,
+        freshness: &mut Freshness,
+        queue: &Limiter,
+        calls: usize,
+    ) -> bool {
         let now = Instant::now();
-        for (read, poll) in &mut self.polls {
-            // Polls that are nearly due go together.
-            if poll.read_at + poll.period <= now + SOONEST {
-                poll.read_at = now;
-                if let Read::Aws(read) = read {
-                    horizon.renew(read, poll.period / 2);
-                }
-            }
+        if matches!(self.resync, Resync::Due(due) if due <= now) {
+            self.resync = Resync::Booked(queue.reserve(calls));
         }
-        if let Some(retry) = &mut self.failed_reads
-            && retry.at.take_if(|at| *at <= now).is_some()
-        {
-            for read in &retry.reads {
-                horizon.renew(read, retry.wait / 2);
-            }
+        let is_turn = matches!(self.resync, Resync::Booked(turn) if turn <= Instant::now());
+        if is_turn {
+            // What objects share is read about twice in a round, by whoever finds it old.
+            freshness.renew_all(self.interval.max(now - self.resynced_at) / 2);
+            self.resync = Resync::Due(now + timing::jitter(self.interval));
+            (self.resynced_at, self.needs_pass) = (now, true);
         }
-        let is_resync = matches!(self.resync, Resync::Booked(turn) if turn <= now);
-        is_resync.then(|| {
-            // Whoever reads what objects share does so for all, so once in a round is enough.
-            horizon.renew_all(now - self.pass_ended);
-            self.postpone_resync();
-            self.cost
-        })
-    }
-
-    pub fn end_pass(&mut self) {
-        self.pass_ended = Instant::now();
-    }
-
-    pub fn postpone_resync(&mut self) {
-        self.resync = Resync::Due(Instant::now() + timing::jitter(self.interval));
+        is_turn
     }
 
     pub fn pass_failed(&mut self, kind: FaultKind) {
-        let failures = self.failed_pass.as_ref().map_or(0, |retry| retry.failures) + 1;
-        // Nothing else wakes the worker meanwhile, so this stays short.
-        let cap = self.interval.min(timing::SETTLE);
-        self.failed_pass = Some(Retry::after(kind, failures, cap));
+        self.failed_passes += 1;
+        let pause = timing::backoff(kind, self.failed_passes, timing::SETTLE);
+        (self.needs_pass, self.not_before) = (true, Instant::now() + pause);
     }
 
-    /// Takes the timers from a pass's last plan. Says whether its failed reads are news.
-    pub fn follow<O>(&mut self, plan: &Plan<O>, failed: &BTreeMap<Read, Fault>) -> bool {
+    /// Takes the timers from a pass's last plan. Gives the faults of `failed` that are new.
+    pub fn pass_ended<'a, O>(
+        &mut self,
+        plan: &Plan<O>,
+        failed: &'a BTreeMap<Read, Fault>,
+    ) -> Vec<&'a Fault> {
         let now = Instant::now();
-        self.failed_pass = None;
-        self.cost = aws_reads(&plan.reads)
-            .filter(|read| !is_shared(read))
-            .count();
-        self.expires = plan.expires.map(|time| {
-            let left = Timestamp::now().duration_until(time).try_into();
-            now + SOONEST + left.unwrap_or(Duration::ZERO)
-        });
-
-        // A failing read is left to its backoff.
-        let wanted = plan
-            .polls
-            .iter()
-            .filter(|(read, _)| !failed.contains_key(read));
-        let mut earlier = std::mem::take(&mut self.polls);
-        for (read, period) in wanted {
-            let (waiting_since, read_at) = match earlier.remove(read) {
-                Some(poll) => (poll.waiting_since, poll.read_at),
-                // The reply to a create always says "creating", so the first look comes early.
-                None => {
-                    let head_start = period.saturating_sub(timing::FIRST_POLL);
-                    (now, now.checked_sub(head_start).unwrap_or(now))
-                }
-            };
-            let poll = Poll {
-                waiting_since,
-                read_at,
-                period: slowed(SOONEST.max(*period), now - waiting_since),
-            };
-            self.polls.insert(read.clone(), poll);
+        (self.needs_pass, self.failed_passes) = (false, 0);
+        if std::mem::take(&mut self.took_steps) {
+            self.not_before = self.repairs.reserve(1);
         }
+        // A moment late, or the plan could find that its time has not quite come.
+        let left = |time| Timestamp::now().duration_until(time).try_into();
+        self.expires = plan
+            .expires
+            .map(|time| now + POLL / 20 + left(time).unwrap_or(Duration::ZERO));
 
-        let earlier = self.failed_reads.take();
-        let Some(fault) = failed.values().next() else {
-            return false;
-        };
-        let is_news = earlier.as_ref().is_none_or(|retry| retry.at.is_none());
-        let mut retry = match earlier {
-            Some(retry) if !is_news => retry,
-            _ => Retry::after(
-                fault.kind,
-                earlier.map_or(0, |r| r.failures) + 1,
-                self.cap(),
-            ),
-        };
-        retry.reads = aws_reads(&failed.keys().cloned().collect())
-            .cloned()
-            .collect();
-        self.failed_reads = Some(retry);
-        is_news
-    }
-
-    /// How often it would poll AWS, in polls a second.
-    pub fn poll_rate(&self) -> f64 {
-        let polls = self
-            .polls
-            .iter()
-            .filter(|(read, _)| matches!(read, Read::Aws(_)));
-        polls
-            .map(|(_, poll)| poll.period.as_secs_f64().recip())
-            .sum()
-    }
-
-    pub fn stretch_polls(&mut self, factor: f64) {
-        for poll in self.polls.values_mut() {
-            poll.period = poll.period.mul_f64(factor);
+        self.rechecks
+            .retain(|read, _| plan.polls.contains(read) || failed.contains_key(read));
+        let mut news = Vec::new();
+        for read in plan.polls.iter().chain(failed.keys()) {
+            let first = Recheck {
+                first_seen: now,
+                last_seen: now,
+                at: None,
+                failures: 0,
+            };
+            let recheck = self.rechecks.entry(read.clone()).or_insert(first);
+            if recheck.at.is_some() {
+                continue;
+            }
+            let fault = failed.get(read);
+            recheck.failures = fault.map_or(0, |_| recheck.failures + 1);
+            let pause = match fault {
+                Some(fault) => timing::backoff(fault.kind, recheck.failures, self.interval),
+                None => timing::poll_after(now - recheck.first_seen, matches!(read, Read::Aws(_))),
+            };
+            (recheck.last_seen, recheck.at) = (now, Some(now + pause));
+            news.extend(fault);
         }
+        news
     }
 
     /// Whether all that it waits for is something that AWS should soon finish.
     pub fn is_only_polling_aws(&self) -> bool {
-        let is_young = |poll: &Poll| poll.waiting_since.elapsed() < timing::LONG_WAIT;
-        self.poll_rate() > 0.0 && self.failed_reads.is_none() && self.polls.values().all(is_young)
+        let is_poll = |(read, recheck): (&Read, &Recheck)| {
+            matches!(read, Read::Aws(_))
+                && recheck.failures == 0
+                && recheck.first_seen.elapsed() < timing::LONG_WAIT
+        };
+        !self.rechecks.is_empty() && self.rechecks.iter().all(is_poll)
     }
 }
 
-impl Retry {
-    fn after(kind: FaultKind, failures: u32, cap: Duration) -> Self {
-        let wait = timing::backoff(kind, failures, cap);
-        Self {
-            failures,
-            wait,
-            at: Some(Instant::now() + wait),
-            reads: Vec::new(),
-        }
-    }
-}
-
-fn slowed(period: Duration, waited: Duration) -> Duration {
-    let overdue = waited.saturating_sub(timing::LONG_WAIT);
-    period.max(timing::SLOWEST_POLL.min(overdue / 10))
-}
+#[cfg(test)]
+mod tests;

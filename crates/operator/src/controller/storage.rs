@@ -1,195 +1,144 @@
-//! One `EfsStorage` as a worker's subject: its status, its Events and its metrics.
+//! The controller of `EfsStorage` objects.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use efs_operator_crd::EfsStorageStatus;
-use efs_operator_planner::*;
-use jiff::Timestamp;
-use kube::{Resource, ResourceExt};
+use backon::ExponentialBuilder;
+use efs_operator_planner::model::{Fault, World};
+use efs_operator_planner::parts::DriverReport;
+use efs_operator_planner::{Environment, Facts, Refreshed, has_its_classes_and_claims};
+use futures::StreamExt;
+use kube::ResourceExt;
+use kube::runtime::controller::{Action, Error};
+use kube::runtime::reflector::{ObjectRef, store::Writer};
+use kube::runtime::{Controller, WatchStreamExt, watcher};
+use tokio::sync::watch;
 
-use super::Context;
-use super::subject::{Refreshed, Subject};
-use super::worker::warn_of;
-use crate::k8s::StoredStorage;
+use super::context::Context;
+use super::object::Object;
+use super::pass::{Reconciler, Subject};
+use super::timing;
+use crate::facts::fetch;
+use crate::k8s::{StoredStorage, Waker};
 use crate::lock;
 
-pub struct Storage {
+/// The Controller never runs two passes on one object, so nobody waits for this lock.
+type Tracked = Arc<tokio::sync::Mutex<Reconciler<Object>>>;
+
+struct Storages {
     context: Arc<Context>,
-    name: String,
-    object: Mutex<Arc<StoredStorage>>,
-    /// Held while the object is read or its status written, so that they keep their order.
-    /// It guards the notices that were last published.
-    turn: tokio::sync::Mutex<Vec<Notice>>,
+    reports: watch::Receiver<Arc<DriverReport>>,
+    waker: Waker,
+    tracked: Mutex<HashMap<String, Tracked>>,
 }
 
-impl Storage {
-    pub fn new(context: &Arc<Context>, name: String, status: Option<&EfsStorageStatus>) -> Self {
-        let storage = Self {
-            context: context.clone(),
-            name,
-            object: Mutex::default(),
-            turn: tokio::sync::Mutex::default(),
-        };
-        storage.show_health(status);
-        storage
-    }
-
-    fn object(&self) -> Arc<StoredStorage> {
-        lock(&self.object).clone()
-    }
-
-    fn with_input<T>(&self, attempts: &[Attempt], ask: impl FnOnce(&Input<'_>) -> T) -> T {
-        let (object, driver) = (self.object(), lock(&self.context.driver).clone());
-        let input = Input {
-            storage: &object.storage,
-            undecodable: object.undecodable.as_deref(),
-            settings: &self.context.operator.settings,
-            driver: &driver,
-            attempts,
-            now: Timestamp::now(),
-        };
-        ask(&input)
-    }
-
-    fn show_health(&self, status: Option<&EfsStorageStatus>) {
-        let (ready, stalled) = (progress::is_ready(status), progress::is_stalled(status));
-        self.context
-            .operator
-            .metrics
-            .set_health(&self.name, ready, stalled);
-    }
-
-    /// The caller holds `turn`.
-    async fn write(&self, status: &EfsStorageStatus) -> Result<(), Fault> {
-        let before = self.object();
-        self.context.term.check().await;
-        let written = self
-            .context
-            .operator
-            .kube
-            .write_status(&before.storage, status)
-            .await?;
-        // The reply may hold someone's edit too, which the next refresh must find to be new.
-        let mut metadata = written.meta().clone();
-        metadata.resource_version = before.resource_version();
-        if metadata == *before.meta() {
-            *lock(&self.object) = Arc::new(written);
-        } else {
-            Arc::make_mut(&mut lock(&self.object)).storage.status = Some(status.clone());
+pub async fn run(
+    context: Arc<Context>,
+    writer: Writer<StoredStorage>,
+    reports: watch::Receiver<Arc<DriverReport>>,
+) {
+    let (store, api) = (writer.as_reader(), context.kube.all());
+    // An object that is new in a list reaches the store only at the list's end.
+    let (list_ended, list_ends) = futures::channel::mpsc::unbounded();
+    let objects = watcher(api, watcher::Config::default()).reflect(writer);
+    let objects = objects.inspect(move |event| {
+        if matches!(event, Ok(watcher::Event::InitDone)) {
+            let _ = list_ended.unbounded_send(());
         }
-        self.show_health(Some(status));
-        for notice in progress::news(before.storage.status.as_ref(), status) {
-            self.publish(&notice).await;
-        }
-        Ok(())
-    }
+    });
+    let backoff = ExponentialBuilder::new()
+        .with_max_delay(timing::SETTLE)
+        .without_max_times();
+    let (waker, woken) = Waker::new(timing::wake_limiter());
+    let new_reports = futures::stream::unfold(reports.clone(), async |mut reports| {
+        reports.changed().await.ok().map(|()| ((), reports))
+    });
+    let storages = Arc::new(Storages {
+        context,
+        reports,
+        waker,
+        tracked: Mutex::default(),
+    });
 
-    async fn publish_new(&self, notices: &[Notice], published: &mut Vec<Notice>) {
-        for notice in notices.iter().filter(|notice| !published.contains(notice)) {
-            self.publish(notice).await;
-        }
-        *published = notices.to_vec();
-    }
-
-    async fn publish(&self, notice: &Notice) {
-        match notice.is_warning {
-            true => tracing::warn!(reason = notice.reason, "{}", notice.message),
-            false => tracing::info!(reason = notice.reason, "{}", notice.message),
-        }
-        let about = self.object().object_ref(&());
-        self.context.operator.kube.publish(&about, notice).await;
-    }
-}
-
-impl Subject for Storage {
-    type Outcome = StorageOutcome;
-
-    async fn refresh(&self) -> Result<Refreshed, Fault> {
-        let _turn = self.turn.lock().await;
-        let Some(live) = self.context.operator.kube.storage(&self.name).await? else {
-            // Now, since a successor's worker may start as soon as this one retires.
-            self.context.operator.metrics.forget(&self.name);
-            *lock(&self.object) = Arc::default();
-            return Ok(Refreshed::Gone);
-        };
-        self.show_health(live.storage.status.as_ref());
-        let live = Arc::new(live);
-        let before = std::mem::replace(&mut *lock(&self.object), live.clone());
-        // Deleting an object raises its generation. An annotation can force a step on.
-        let intent = |object: &StoredStorage| {
-            let orders = [
-                names::FORCE_CHANGE_ANNOTATION,
-                names::FORCE_DELETE_ANNOTATION,
-                names::REFRESH_ANNOTATION,
-            ];
-            let orders = orders.map(|key| object.annotations().get(key).cloned());
-            (object.uid(), object.meta().generation, orders)
-        };
-        Ok(if intent(&before) != intent(&live) {
-            Refreshed::Renewed
-        } else if before.resource_version() != live.resource_version() {
-            Refreshed::Touched
-        } else {
-            Refreshed::Same
-        })
-    }
-
-    fn version(&self) -> Option<String> {
-        self.object().resource_version()
-    }
-
-    fn plan(&self, attempts: &[Attempt], source: &dyn Source) -> Plan<StorageOutcome> {
-        self.with_input(attempts, |input| plan(input, source))
-    }
-
-    fn is_recorded(&self, outcome: &StorageOutcome) -> bool {
-        self.object().storage.status.as_ref() == Some(&outcome.status)
-    }
-
-    fn must_record_first(outcome: &StorageOutcome) -> bool {
-        outcome.write_status_first
-    }
-
-    async fn record(&self, outcome: &StorageOutcome) -> Result<(), Fault> {
-        let mut published = self.turn.lock().await;
-        self.context.operator.metrics.set_usage(&self.name, outcome);
-        if !self.is_recorded(outcome) {
-            self.write(&outcome.status).await?;
-            self.publish_new(&outcome.notices, &mut published).await;
-        }
-        Ok(())
-    }
-
-    async fn record_delay(&self) {
-        let _turn = self.turn.lock().await;
-        let object = self.object();
-        let status = object.storage.status.as_ref();
-        if object.uid().is_some() && status.is_none_or(|status| status.conditions.is_empty()) {
-            let status = self.with_input(&[], pending_status);
-            if let Err(fault) = self.write(&status).await {
-                warn_of(&fault, "write the status");
+    Controller::for_stream(objects.touched_objects(), store.clone())
+        .trigger_backoff(watcher::ExponentialBackoff::from(backoff))
+        .reconcile_on(woken.map(|name| ObjectRef::new(&name)))
+        .reconcile_all_on(new_reports)
+        .reconcile_all_on(list_ends)
+        .run(reconcile, error_policy, storages.clone())
+        .for_each(|ending| {
+            if let Err(Error::ObjectNotFound(gone)) = ending
+                && store.get(&ObjectRef::new(&gone.name)).is_none()
+            {
+                lock(&storages.tracked).remove(&gone.name);
+                storages.context.metrics.forget(&gone.name);
             }
-        }
-    }
+            std::future::ready(())
+        })
+        .await;
+}
 
-    async fn announce(&self, step: &Step, outcome: &StorageOutcome) {
-        let about = self.object().object_ref(&());
-        self.context
-            .operator
-            .kube
-            .publish(&about, &progress::step_done(step))
-            .await;
-        if matches!(step, Step::Kube(KubeStep::RemoveFinalizer { .. })) {
-            self.publish_new(&outcome.notices, &mut *self.turn.lock().await)
-                .await;
-        }
-    }
+#[tracing::instrument(level = "error", skip_all, fields(storage = cached.name_any()))]
+async fn reconcile(cached: Arc<StoredStorage>, storages: Arc<Storages>) -> Result<Action, Fault> {
+    let tracked = storages.track(&cached);
+    let reconciler = &mut *tracked.lock().await;
 
-    fn is_settled(&self) -> bool {
-        progress::is_settled(&self.object().storage)
+    let Some(has_news) = catch_up(reconciler, &cached).await? else {
+        return Ok(Action::await_change());
+    };
+    if has_news && !may_await_first_resync(reconciler).await {
+        reconciler.schedule.ask_for_pass();
     }
+    reconciler.subject.show_pending().await?;
+    reconciler.start_timers();
+    reconciler.converge_if_due().await?;
+    Ok(reconciler.requeue())
+}
 
-    fn is_being_built(&self) -> bool {
-        progress::is_being_built(&self.object().storage)
+fn error_policy(cached: Arc<StoredStorage>, fault: &Fault, storages: Arc<Storages>) -> Action {
+    let _span = tracing::error_span!("reconcile", storage = cached.name_any()).entered();
+    match storages.track(&cached).try_lock() {
+        Ok(mut reconciler) => reconciler.back_off(fault),
+        Err(_) => Action::requeue(timing::SETTLE),
+    }
+}
+
+/// Whether the object, a watched fact or the driver's report has changed. `None` if it is gone.
+async fn catch_up(
+    reconciler: &mut Reconciler<Object>,
+    cached: &StoredStorage,
+) -> Result<Option<bool>, Fault> {
+    let refreshed = match reconciler.subject.is(cached) {
+        true => Refreshed::Same,
+        false => reconciler.refresh().await?,
+    };
+    let has_news = reconciler.take_news() | reconciler.subject.take_report();
+    Ok((refreshed != Refreshed::Gone).then_some(has_news || refreshed == Refreshed::Changed))
+}
+
+/// After a restart, a Ready object waits its turn to read AWS, unless the watches show damage.
+async fn may_await_first_resync(reconciler: &Reconciler<Object>) -> bool {
+    let storage = &reconciler.subject.stored().storage;
+    let is_intact = |world: &World<'_>| has_its_classes_and_claims(storage, world) == Ok(true);
+    let is_unchecked = !reconciler.has_planned && reconciler.subject.is_settled();
+    is_unchecked && fetch::ask(&reconciler.view(Facts::Cached), is_intact).await
+}
+
+impl Storages {
+    fn track(&self, cached: &Arc<StoredStorage>) -> Tracked {
+        let (name, context) = (cached.name_any(), &self.context);
+        let new = || {
+            let object = Object::new(context, cached.clone(), self.reports.clone());
+            let subscription = context.watches.subscribe(&name, &self.waker);
+            let mut reconciler = Reconciler::new(object, context, subscription);
+            if reconciler.subject.is_settled() {
+                reconciler.schedule.start_with_resync();
+            }
+            Arc::new(reconciler.into())
+        };
+        lock(&self.tracked)
+            .entry(name.clone())
+            .or_insert_with(new)
+            .clone()
     }
 }

@@ -1,7 +1,7 @@
 //! Carries out the planner's steps, each only on the version of the object that it was planned on.
 
-use efs_operator_planner::observed::Version;
-use efs_operator_planner::{Fault, FaultKind, KubeStep, names};
+use efs_operator_planner::model::facts::Version;
+use efs_operator_planner::model::{Fault, FaultKind, KubeStep, names};
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod, ServiceAccount};
 use k8s_openapi::api::storage::v1::StorageClass;
 use kube::api::{DeleteParams, EvictParams, Patch, PostParams, Preconditions};
@@ -9,8 +9,9 @@ use kube::{Api, ResourceExt};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::stored::patch_params;
-use super::{Kube, Object, StoredStorage, action, is_not_found, manifests};
+use super::resources::manifests;
+use super::resources::stored::patch_params;
+use super::{Kube, Object, StoredStorage, action, is_not_found};
 
 impl Kube {
     #[rustfmt::skip]

@@ -1,39 +1,28 @@
 //! The only code that talks to Kubernetes: it reads facts and carries out steps.
 
 mod apply;
-mod connect;
-mod diagnosis;
-mod driver_workloads;
-mod eks_context;
-mod events;
-mod export;
-mod failures;
-mod fault;
-pub mod last_applied;
-mod manifests;
+mod client;
 mod read;
-mod slim;
-mod stored;
-mod verdict;
+pub mod resources;
 mod watches;
 
 use std::fmt::Debug;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use connect::Target;
-use efs_operator_planner::observed::{StoragePod, Volume};
-use efs_operator_planner::{Fault, FaultKind, Observed};
-pub use eks_context::EksContext;
-use fault::fault;
-pub use fault::is_not_found;
+pub use client::connect::Target;
+pub use client::eks_context::EksContext;
+use client::fault::fault;
+pub use client::fault::is_not_found;
+use efs_operator_planner::model::facts::{StoragePod, Volume};
+use efs_operator_planner::model::{Fault, FaultKind, Observed};
 use kube::api::ListParams;
 use kube::{Api, Client, Resource};
+pub use resources::stored::StoredStorage;
+pub use resources::verdict::Verdict;
 use serde::de::DeserializeOwned;
-pub use stored::StoredStorage;
 use tokio::sync::Semaphore;
-pub use verdict::Verdict;
-pub use watches::{Change, Watches};
+pub use watches::{Answer, Subscription, Waker, Watches};
 
 use crate::listing::SharedListing;
 

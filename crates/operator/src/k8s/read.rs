@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use efs_operator_planner::observed::{Volume, VolumeSource};
-use efs_operator_planner::{Fact, KubeRead, Observed, names};
+use efs_operator_planner::model::facts::{Volume, VolumeSource};
+use efs_operator_planner::model::{Fact, KubeRead, Observed, names};
 use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::api::storage::v1::CSIDriver;
 use kube::api::ListParams;
 use tokio::time::Instant;
 
-use super::{Kube, Object, StoredStorage, slim};
+use super::resources::slim;
+use super::{Kube, Object, StoredStorage};
 
 impl Kube {
     pub async fn read(&self, read: &KubeRead) -> Observed<Fact> {

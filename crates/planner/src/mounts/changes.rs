@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::policy::{ACCESS_POINT_KEY, MOUNT_TARGET_KEY, TLS_KEY, access_point_patterns};
 use super::users::{PodMount, Users};
 use super::{Answer, Client, Mount, Network, Policy, Rights, Route};
-use crate::iam_document::{Meaning, values};
-use crate::observed::{AccessPoint, Volume};
-use crate::words::{list, list_all};
-use crate::{Observed, names};
+use crate::iam::document::{Meaning, values};
+use crate::model::facts::{AccessPoint, Volume};
+use crate::model::words::{list, list_all};
+use crate::model::{Observed, names};
 
 /// The Bound volumes that would lose a right that they use.
 pub fn volumes_cut<'a>(

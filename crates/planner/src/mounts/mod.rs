@@ -17,8 +17,8 @@ pub use network::{MountTargetAccess, Network, admits};
 pub use nodes::Nodes;
 pub use policy::{Policy, Rights};
 
-use crate::Observed;
-use crate::observed::Node;
+use crate::model::Observed;
+use crate::model::facts::Node;
 
 /// From the worst to the best, so that any step down is a cut.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

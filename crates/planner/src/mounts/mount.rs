@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use crate::observed::{Volume, VolumeSource};
+use crate::model::facts::{Volume, VolumeSource};
 
 /// Stands for an access point that is still to be made, which no policy can name.
 const FUTURE_ACCESS_POINT: &str = "fsap-00000000000000000";

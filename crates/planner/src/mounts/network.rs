@@ -6,8 +6,8 @@ use std::net::IpAddr;
 use efs_operator_crd::IpAddressType;
 
 use super::{Answer, Nodes, Route};
-use crate::Observed;
-use crate::observed::{Node, Peer, Rule};
+use crate::model::Observed;
+use crate::model::facts::{Node, Peer, Rule};
 
 /// A mount target, with the inbound rules of all its security groups.
 #[derive(Clone, Debug, Default)]

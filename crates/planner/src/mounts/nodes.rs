@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use crate::observed::{Compute, Node, Subnet};
-use crate::{Observed, World};
+use crate::model::facts::{Compute, Node, Subnet};
+use crate::model::{Observed, World};
 
 /// About how many addresses one read asks for. EC2 takes 199 in a call.
 const BATCH: usize = 128;

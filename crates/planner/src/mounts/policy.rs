@@ -6,9 +6,10 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::{Answer, Client};
-use crate::iam_document::{self, Meaning};
-use crate::iam_request::{Caller, Request};
-use crate::observed::{FileSystem, Tags};
+use crate::iam::document;
+use crate::iam::document::Meaning;
+use crate::iam::evaluation::{Caller, Request};
+use crate::model::facts::{FileSystem, Tags};
 
 pub(super) const TLS_KEY: &str = "aws:securetransport";
 pub(super) const MOUNT_TARGET_KEY: &str = "elasticfilesystem:accessedviamounttarget";
@@ -35,14 +36,14 @@ pub struct Policy {
 
 impl Policy {
     pub fn stored(file_system: &FileSystem, text: Option<&str>) -> Self {
-        let statements = text.map_or(Some(Vec::new()), iam_document::statements);
+        let statements = text.map_or(Some(Vec::new()), document::statements);
         let mut policy = Self::of(file_system, statements.as_deref().unwrap_or_default());
         policy.statements.take_if(|_| statements.is_none());
         policy
     }
 
     pub fn of(file_system: &FileSystem, statements: &[Value]) -> Self {
-        let statements = iam_document::meanings(statements, Some(&file_system.arn));
+        let statements = document::meanings(statements, Some(&file_system.arn));
         let is_particular = |pattern: &str| {
             let id = pattern.rsplit(['/', ':']).next().unwrap_or_default();
             !matches!(id, "*" | "fsap-*" | "true" | "false")
@@ -101,7 +102,7 @@ impl Policy {
         context.extend(access_point.map(|(id, arn)| {
             (
                 ACCESS_POINT_KEY.to_owned(),
-                crate::names::access_point_arn(arn, id),
+                crate::iam::arn::access_point_arn(arn, id),
             )
         }));
         Request {

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 use super::Answer::{No, Unknown, Yes};
 use super::changes::PolicyChange;
 use super::*;
-use crate::World;
-use crate::file_system::wanted_statements;
-use crate::observed::*;
+use crate::model::facts::*;
+use crate::model::{AwsRead, Fact, KubeRead, Read, World};
+use crate::parts::file_system::wanted_statements;
 
 const ARN: &str = "arn:aws:elasticfilesystem:eu-west-1:1:file-system/fs-1";
 
@@ -39,7 +39,7 @@ fn each_policy_admits_the_clients_that_it_should() {
         Client::default(),
         Mount::through(None, &iam).client,
     ];
-    let only = |id: &str| json!({"Condition": {"StringEquals": {"elasticfilesystem:AccessPointArn": crate::names::access_point_arn(ARN, id)}}});
+    let only = |id: &str| json!({"Condition": {"StringEquals": {"elasticfilesystem:AccessPointArn": crate::iam::arn::access_point_arn(ARN, id)}}});
     let from_outside = json!({"Condition": {"IpAddress": {"aws:SourceIp": "203.0.113.0/24"}}});
     // With an access point, without one, without TLS, and signed without one.
     for (spec, expected) in [

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{Mount, Route};
-use crate::observed::{MountTarget, Volume, VolumeSource};
-use crate::{Observed, World};
+use crate::model::facts::{MountTarget, Volume, VolumeSource};
+use crate::model::{Observed, World};
 
 pub struct Users<'a> {
     world: &'a World<'a>,

@@ -5,8 +5,8 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
 
 use efs_operator_crd::ThroughputMode;
-use efs_operator_planner::observed::*;
-use efs_operator_planner::{AwsStep, Fault, FaultKind, Resource, names};
+use efs_operator_planner::model::facts::*;
+use efs_operator_planner::model::{AwsRead, AwsStep, Fact, Fault, FaultKind, Resource, names};
 use jiff::Timestamp;
 
 pub const VPC: &str = "vpc-1";

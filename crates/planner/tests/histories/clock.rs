@@ -1,8 +1,8 @@
 //! What depends on minutes passing, which is too slow to test on the real binary.
 
 use efs_operator_crd::EfsStorage;
-use efs_operator_planner::FaultKind;
-use efs_operator_planner::observed::{PodCredentials, State};
+use efs_operator_planner::model::FaultKind;
+use efs_operator_planner::model::facts::{PodCredentials, State};
 use fastrand::Rng;
 
 use crate::events;

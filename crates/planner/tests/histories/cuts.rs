@@ -1,11 +1,11 @@
 //! Particular edits and renames that would cut a mount, or put an empty directory behind a claim.
 
 use efs_operator_crd::{EfsStorage, EfsStorageStatus};
-use efs_operator_planner::observed::{
+use efs_operator_planner::model::facts::{
     AccessPoint, Claim, ClaimRef, Class, Peer, PodCredentials, Rule, StoragePod, Volume,
     VolumeSource,
 };
-use efs_operator_planner::{DriverIdentity, FaultKind, names};
+use efs_operator_planner::model::{DriverIdentity, FaultKind, names};
 use serde_json::{Value, json};
 
 use crate::aws::Efs;

@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 
 use efs_operator_crd::EfsStorage;
-use efs_operator_planner::effective_parameters;
-use efs_operator_planner::observed::{Peer, PodCredentials, Rule, Tags};
-use efs_operator_planner::{iam_document, names};
+use efs_operator_planner::iam::document;
+use efs_operator_planner::model::facts::{Peer, PodCredentials, Rule, Tags};
+use efs_operator_planner::model::names;
+use efs_operator_planner::parts::classes::meaning::effective_parameters;
 
 use crate::aws::Efs;
-use crate::events::{self, FOREIGN_GROUP, FOREIGN_TAG};
+use crate::events;
+use crate::events::{FOREIGN_GROUP, FOREIGN_TAG};
 use crate::mounting::reaches;
 use crate::operator::{Simulation, Trouble, Universe};
 use crate::rules::is_ours;
@@ -244,8 +246,8 @@ fn result(now: &Universe, name: &str, forgets: bool) -> Vec<String> {
     let policy: BTreeSet<_> = efs
         .policy
         .iter()
-        .flat_map(|text| iam_document::statements(&text.replace(&efs.description.id, "")).unwrap())
-        .map(|statement| iam_document::meaning(&statement, None))
+        .flat_map(|text| document::statements(&text.replace(&efs.description.id, "")).unwrap())
+        .map(|statement| document::meaning(&statement, None))
         .collect();
     let mut lines = vec![format!(
         "{:?}",

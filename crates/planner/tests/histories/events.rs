@@ -4,15 +4,17 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use efs_operator_crd::{DeletionPolicy, EfsStorage};
-use efs_operator_planner::observed::*;
-use efs_operator_planner::{DriverIdentity, DriverReport, Settings, names};
+use efs_operator_planner::model::facts::*;
+use efs_operator_planner::model::{DriverIdentity, Settings, names};
+use efs_operator_planner::parts::DriverReport;
 use fastrand::Rng;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use crate::aws::{Aws, CLUSTER_GROUP, Efs, VPC};
 use crate::kube::Kube;
 use crate::operator::{Entry, Simulation, Universe};
-use crate::specs::{self, BORROWED, NAMESPACES, one_in, pick};
+use crate::specs;
+use crate::specs::{BORROWED, NAMESPACES, one_in, pick};
 
 pub const FOREIGN_GROUP: &str = "sg-foreign";
 /// The groups that a node may have: EKS's, eksctl's, Karpenter's, and one that any host may have.

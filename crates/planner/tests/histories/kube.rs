@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use efs_operator_crd::EfsStorage;
-use efs_operator_planner::observed::*;
-use efs_operator_planner::{AnnotationChanges, Fault, FaultKind, FixedVolume, KubeStep, names};
+use efs_operator_planner::model::facts::*;
+use efs_operator_planner::model::{
+    AnnotationChanges, Fact, Fault, FaultKind, FixedVolume, KubeRead, KubeStep, names,
+};
 
 pub type ClaimKey = (String, String);
 

@@ -1,8 +1,8 @@
 //! Particular mistakes and accidents, too rare for the random histories to meet.
 
 use efs_operator_crd::{DeletionPolicy, EfsStorage, PerformanceMode};
-use efs_operator_planner::observed::PodCredentials;
-use efs_operator_planner::{DriverIdentity, FaultKind, names};
+use efs_operator_planner::model::facts::PodCredentials;
+use efs_operator_planner::model::{DriverIdentity, FaultKind, names};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use crate::clock::{ready_object, standing, wait};

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use efs_operator_planner::observed::{Node, Peer, Volume};
-use efs_operator_planner::{AwsStep, KubeStep, Step, names};
+use efs_operator_planner::model::facts::{Node, Peer, Volume};
+use efs_operator_planner::model::{AwsStep, KubeStep, Step, names};
 use serde_json::Value;
 
 use crate::aws::Efs;

@@ -1,14 +1,16 @@
-//! The controller's loop in miniature, with old facts, failed reads and crashes.
+//! Runs the controller's own loop in memory, with old facts, failed reads and crashes.
 
 use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
 
 use efs_operator_crd::EfsStorageStatus;
-use efs_operator_planner::observed::{Fact, Read};
-use efs_operator_planner::{
-    Attempt, DriverInput, DriverReport, Fault, FaultKind, Input, Observed, Plan, Settings, Source,
-    Step, StorageOutcome, plan, plan_driver,
+use efs_operator_planner::model::{
+    Attempt, Fact, Fault, FaultKind, Observed, Plan, Read, Settings, Source, Step,
 };
+use efs_operator_planner::parts::{DriverInput, DriverReport, Input};
+use efs_operator_planner::{Environment, Facts, Refreshed, converge, plan, plan_driver};
 use fastrand::Rng;
 use jiff::Timestamp;
 
@@ -76,29 +78,20 @@ pub struct Simulation {
     expires: Option<Timestamp>,
 }
 
-/// One plan, of an object or of the driver.
-enum Outcome {
-    Storage(Box<StorageOutcome>),
-    Driver(DriverReport),
+/// One pass over an object, or with no name over the driver.
+struct Pass<'a> {
+    simulation: &'a mut Simulation,
+    name: Option<&'a str>,
+    trouble: Trouble,
+    attempts: Vec<Attempt>,
+    /// Whether the last plan rested on old facts.
+    is_stale: bool,
+    has_crashed: bool,
 }
 
-fn wrap<T>(plan: Plan<T>, wrap: impl FnOnce(T) -> Outcome) -> Plan<Outcome> {
-    let Plan {
-        unread,
-        reads,
-        steps,
-        polls,
-        expires,
-        outcome,
-    } = plan;
-    Plan {
-        unread,
-        reads,
-        steps,
-        polls,
-        expires,
-        outcome: wrap(outcome),
-    }
+enum Verdict {
+    Status(Box<EfsStorageStatus>),
+    Driver(DriverReport),
 }
 
 /// Whether a tag or a group goes off the record of what must be removed again.
@@ -175,126 +168,24 @@ impl Simulation {
         }
     }
 
-    fn plan(&self, name: Option<&str>, attempts: &[Attempt], trouble: Trouble) -> Plan<Outcome> {
-        let from = |stale: bool| self.earlier.as_ref().filter(|_| stale).unwrap_or(&self.now);
-        let view = View {
-            aws: &from(trouble.stale_aws).aws,
-            kube: &from(trouble.stale_kube).kube,
-            failing: trouble.failing,
-        };
-        let (settings, now) = (&self.now.settings, self.now.aws.time());
-        match name {
-            None => wrap(
-                plan_driver(
-                    &DriverInput {
-                        settings,
-                        previous: &self.driver,
-                        attempts,
-                        now,
-                    },
-                    &view,
-                ),
-                Outcome::Driver,
-            ),
-            Some(name) => {
-                let input = Input {
-                    storage: &self.now.kube.storages[name],
-                    undecodable: None,
-                    settings,
-                    driver: &self.driver,
-                    attempts,
-                    now,
-                };
-                wrap(plan(&input, &view), |outcome| {
-                    Outcome::Storage(Box::new(outcome))
-                })
-            }
-        }
-    }
-
     fn pass(&mut self, name: Option<&str>, trouble: Trouble) {
-        let is_stale = self.earlier.is_some() && (trouble.stale_aws || trouble.stale_kube);
-        let mut attempts: Vec<Attempt> = Vec::new();
-        for _ in 0..40 {
-            let plan = self.plan(name, &attempts, trouble);
-            let due: Vec<Step> = plan
-                .due()
-                .filter(|step| !(is_stale && step.needs_fresh_facts()))
-                .cloned()
-                .collect();
-            if trouble.failing.is_some() {
-                let informed = self.plan(
-                    name,
-                    &attempts,
-                    Trouble {
-                        failing: None,
-                        ..trouble
-                    },
-                );
-                rules::ignorance_decided_nothing(&due, &informed.steps);
-                if let (Some(name), Outcome::Storage(own), Outcome::Storage(informed)) =
-                    (name, &plan.outcome, &informed.outcome)
-                {
-                    let before = self.now.kube.storages[name].status.as_ref();
-                    rules::ignorance_made_nothing_ready(before, &own.status, &informed.status);
-                }
-            }
-            if due.is_empty()
-                || matches!(&plan.outcome, Outcome::Storage(outcome) if outcome.write_status_first)
-            {
-                self.expires = self.expires.into_iter().chain(plan.expires).min();
-                self.record(name, plan.outcome, is_stale && trouble.stale_aws);
-            }
-            if due.is_empty() {
-                return;
-            }
-            for step in due {
-                rules::before_write(self, name, &step, is_stale);
-                // A step that rests on old facts cannot know of a mount that has begun since.
-                let before = (!is_stale && mounting::matters(&step)).then(|| self.now.clone());
-                let fault = match step.clone() {
-                    Step::Aws(step) => self.now.aws.apply(step).err(),
-                    Step::Kube(step) => self.now.kube.apply(step).err(),
-                };
-                self.writes += u64::from(fault.is_none());
-                self.log.push(Entry::Write(
-                    name.unwrap_or("driver").to_owned(),
-                    Box::new(step.clone()),
-                    fault.clone(),
-                ));
-                if let Some((name, before)) = name.zip(before) {
-                    mounting::cuts_no_mount(&before, &self.now, name, &step);
-                }
-                attempts.push(Attempt { step, fault });
-                rules::nothing_is_doubled(&self.now);
-                if trouble.crash_after == Some(attempts.len()) {
-                    self.driver = DriverReport::default();
-                    return;
-                }
-            }
-            if name.is_some_and(|name| !self.now.kube.storages.contains_key(name)) {
-                return;
-            }
-        }
-        panic!("rule 4: a pass never ends");
-    }
-
-    fn record(&mut self, name: Option<&str>, outcome: Outcome, is_stale: bool) {
-        match (name, outcome) {
-            (Some(name), Outcome::Storage(outcome)) => {
-                rules::status_follows_kstatus(&outcome.status);
-                let before = self.now.kube.storages[name].status.as_ref();
-                if is_stale && before.is_some_and(|before| forgets(before, &outcome.status)) {
-                    self.forgetful.insert(name.to_owned());
-                }
-                if self.now.kube.storages[name].status.as_ref() != Some(&outcome.status) {
-                    self.now.kube.storage_mut(name).status = Some(outcome.status);
-                    self.writes += 1;
-                }
-            }
-            (_, Outcome::Driver(report)) => self.driver = report,
-            (None, Outcome::Storage(_)) => unreachable!(),
-        }
+        let mut pass = Pass {
+            simulation: self,
+            name,
+            trouble,
+            attempts: Vec::new(),
+            is_stale: false,
+            has_crashed: false,
+        };
+        let Poll::Ready(ending) =
+            pin!(converge(&mut pass)).poll(&mut Context::from_waker(Waker::noop()))
+        else {
+            panic!("nothing here waits");
+        };
+        let expires = ending
+            .expect("rule 4: a pass ends")
+            .and_then(|plan| plan.expires);
+        self.expires = self.expires.into_iter().chain(expires).min();
     }
 
     pub fn story(&self) -> String {
@@ -318,5 +209,163 @@ impl Simulation {
             )
         });
         entries.chain(storages).collect::<Vec<_>>().join("\n")
+    }
+}
+
+impl Pass<'_> {
+    fn plan_with(&self, trouble: Trouble) -> Plan<Verdict> {
+        let Simulation {
+            now,
+            earlier,
+            driver,
+            ..
+        } = &*self.simulation;
+        let from = |stale: bool| earlier.as_ref().filter(|_| stale).unwrap_or(now);
+        let view = View {
+            aws: &from(trouble.stale_aws).aws,
+            kube: &from(trouble.stale_kube).kube,
+            failing: trouble.failing,
+        };
+        let (settings, attempts, time) = (&now.settings, self.attempts.as_slice(), now.aws.time());
+        match self.name {
+            None => {
+                let input = DriverInput {
+                    settings,
+                    previous: driver,
+                    attempts,
+                    now: time,
+                };
+                with_verdict(plan_driver(&input, &view), Verdict::Driver)
+            }
+            Some(name) => {
+                let input = Input {
+                    storage: &now.kube.storages[name],
+                    undecodable: None,
+                    settings,
+                    driver,
+                    attempts,
+                    now: time,
+                };
+                with_verdict(plan(&input, &view), |it| {
+                    Verdict::Status(Box::new(it.status))
+                })
+            }
+        }
+    }
+
+    fn status(&self) -> Option<&EfsStorageStatus> {
+        self.simulation.now.kube.storages[self.name?]
+            .status
+            .as_ref()
+    }
+
+    fn take(&mut self, step: Step) {
+        let (simulation, name) = (&mut *self.simulation, self.name);
+        rules::before_write(simulation, name, &step, self.is_stale);
+        // A step that rests on old facts cannot know of a mount that has begun since.
+        let before = (!self.is_stale && mounting::matters(&step)).then(|| simulation.now.clone());
+        let fault = match step.clone() {
+            Step::Aws(step) => simulation.now.aws.apply(step).err(),
+            Step::Kube(step) => simulation.now.kube.apply(step).err(),
+        };
+        simulation.writes += u64::from(fault.is_none());
+        let who = name.unwrap_or("driver").to_owned();
+        simulation
+            .log
+            .push(Entry::Write(who, Box::new(step.clone()), fault.clone()));
+        if let Some((name, before)) = name.zip(before) {
+            mounting::cuts_no_mount(&before, &simulation.now, name, &step);
+        }
+        rules::nothing_is_doubled(&simulation.now);
+        self.attempts.push(Attempt { step, fault });
+    }
+}
+
+impl Environment for Pass<'_> {
+    type Outcome = Verdict;
+
+    async fn refresh(&mut self) -> Result<Refreshed, Fault> {
+        let storages = &self.simulation.now.kube.storages;
+        // A crash ends the pass just as the object's going does.
+        Ok(
+            match self.has_crashed || self.name.is_some_and(|name| !storages.contains_key(name)) {
+                true => Refreshed::Gone,
+                false => Refreshed::Same,
+            },
+        )
+    }
+
+    async fn plan(&mut self, facts: Facts) -> Plan<Verdict> {
+        // What is read afresh goes into the cache of AWS's facts, but a watch may go on lagging.
+        self.trouble.stale_aws &= facts == Facts::Cached;
+        let trouble = Trouble {
+            stale_kube: self.trouble.stale_kube && facts == Facts::Cached,
+            ..self.trouble
+        };
+        self.is_stale =
+            self.simulation.earlier.is_some() && (trouble.stale_aws || trouble.stale_kube);
+        let plan = self.plan_with(trouble);
+        let is_provisional = facts == Facts::Cached && plan.due().any(Step::needs_fresh_facts);
+        if trouble.failing.is_some() && !is_provisional {
+            let informed = self.plan_with(Trouble {
+                failing: None,
+                ..trouble
+            });
+            rules::ignorance_decided_nothing(&Vec::from_iter(plan.due().cloned()), &informed.steps);
+            if let (Verdict::Status(own), Verdict::Status(informed)) =
+                (&plan.outcome, &informed.outcome)
+            {
+                rules::ignorance_made_nothing_ready(self.status(), own, informed);
+            }
+        }
+        plan
+    }
+
+    async fn record(&mut self, plan: &Plan<Verdict>) -> Result<(), Fault> {
+        match (&plan.outcome, self.name) {
+            (Verdict::Status(status), Some(name)) if self.status() != Some(status) => {
+                rules::status_follows_kstatus(status);
+                let is_misled = self.is_stale && self.trouble.stale_aws;
+                if is_misled && self.status().is_some_and(|before| forgets(before, status)) {
+                    self.simulation.forgetful.insert(name.to_owned());
+                }
+                self.simulation.now.kube.storage_mut(name).status = Some(*status.clone());
+                self.simulation.writes += 1;
+            }
+            (Verdict::Status(_), _) => {}
+            (Verdict::Driver(report), _) => self.simulation.driver = report.clone(),
+        }
+        Ok(())
+    }
+
+    async fn apply(&mut self, plan: &Plan<Verdict>) {
+        for step in plan.due() {
+            self.take(step.clone());
+            if self.trouble.crash_after == Some(self.attempts.len()) {
+                (self.simulation.driver, self.has_crashed) = (DriverReport::default(), true);
+                return;
+            }
+        }
+    }
+}
+
+fn with_verdict<T>(plan: Plan<T>, verdict: impl FnOnce(T) -> Verdict) -> Plan<Verdict> {
+    let Plan {
+        unread,
+        reads,
+        steps,
+        polls,
+        expires,
+        must_record_first,
+        outcome,
+    } = plan;
+    Plan {
+        unread,
+        reads,
+        steps,
+        polls,
+        expires,
+        must_record_first,
+        outcome: verdict(outcome),
     }
 }

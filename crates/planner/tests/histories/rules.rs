@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use efs_operator_crd::{DeletionPolicy, EfsStorage, EfsStorageStatus};
-use efs_operator_planner::observed::Tags;
-use efs_operator_planner::progress::is_ready;
-use efs_operator_planner::{AwsStep, KubeStep, PlannedStep, Resource, Step, names};
+use efs_operator_planner::model::facts::Tags;
+use efs_operator_planner::model::{AwsStep, KubeStep, PlannedStep, Resource, Step, names};
+use efs_operator_planner::status::progress::is_ready;
 
 use crate::aws::{Efs, VPC};
 use crate::operator::{Simulation, Universe};

@@ -1,7 +1,7 @@
 //! Random specs that the API server would accept. Some name things that do not exist.
 
 use efs_operator_crd::*;
-use efs_operator_planner::observed::Tags;
+use efs_operator_planner::model::facts::Tags;
 use fastrand::Rng;
 use serde_json::json;
 

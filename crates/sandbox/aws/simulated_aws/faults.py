@@ -57,8 +57,7 @@ class Faults:
     def __init__(self) -> None:
         self.rules: dict[int, Fault] = {}
         self._last_id = 0
-        self._spent = 0.0
-        self._spent_at = 0.0
+        self._spent: dict[str, tuple[float, float]] = {}
 
     def add(self, fault: Fault) -> int:
         self._last_id += 1
@@ -86,13 +85,13 @@ class Faults:
             return fault
         return None
 
-    def exceeds(self, rate_limit: float) -> bool:
-        """A token bucket that holds one second's worth of calls."""
+    def exceeds(self, service: str, rate_limit: float) -> bool:
+        """For each service, a token bucket that holds one second's worth of calls."""
         if not rate_limit:
             return False
         now = time.monotonic()
-        self._spent, self._spent_at = max(0, self._spent - (now - self._spent_at) * rate_limit), now
-        if self._spent + 1 > max(rate_limit, 1):
-            return True
-        self._spent += 1
-        return False
+        spent, spent_at = self._spent.get(service, (0, now))
+        spent = max(0, spent - (now - spent_at) * rate_limit)
+        is_empty = spent + 1 > max(rate_limit, 1)
+        self._spent[service] = (spent if is_empty else spent + 1, now)
+        return is_empty

@@ -70,7 +70,7 @@ class Front:
         if fault and fault.effect == "hang":
             return "hang", None
         error = fault.refusal(call) if fault else None
-        if not fault and self.faults.exceeds(call.world.settings.rate_limit):
+        if not fault and self.faults.exceeds(call.service, call.world.settings.rate_limits.get(call.service, 0)):
             error = throttled(call.service)
         if not error:
             try:

@@ -41,5 +41,5 @@ class Settings:
     seed: int = 0
     latency: float = 0
     page_size: int = 2
-    rate_limit: float = 0
+    rate_limits: dict[str, float] = field(default_factory=dict)
     quotas: dict[str, int] = field(default_factory=QUOTAS.copy)

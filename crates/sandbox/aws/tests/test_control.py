@@ -18,7 +18,7 @@ class Faults(Simulated):
         self.assertEqual([(each["sequence"], each["outcome"]) for each in log], [(3, "Throttling"), (4, "ok")])
 
     def test_the_rate_limit_throttles(self):
-        control("settings", rate_limit=0.0001)
+        control("settings", rate_limits={"ec2": 0.0001})
         self.ec2.describe_vpcs()
         self.refuses("RequestLimitExceeded", self.ec2.describe_vpcs)
 

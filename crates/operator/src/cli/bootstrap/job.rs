@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use efs_operator_planner::permissions::bootstrap::{self, Addon, BootstrapStep, OperatorRole};
-use efs_operator_planner::{FaultKind, Settings};
+use efs_operator_commands::bootstrap::role;
+use efs_operator_commands::bootstrap::role::{Addon, BootstrapStep, OperatorRole};
+use efs_operator_planner::model::{FaultKind, Settings};
 use tokio::time::{Instant, sleep};
 
 use crate::aws::Aws;
@@ -38,7 +39,7 @@ impl Job<'_> {
             return Ok((None, None));
         };
         let addon = self.aws.driver_addon(&self.settings.cluster_name).await?;
-        let step = bootstrap::driver_step(self.settings, addon.as_ref(), workloads);
+        let step = role::driver_step(self.settings, addon.as_ref(), workloads);
         Ok((addon, step.map_err(anyhow::Error::msg)?))
     }
 

@@ -5,17 +5,18 @@ mod job;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
-use efs_operator_planner::Settings;
-use efs_operator_planner::commands::bootstrap::Needs;
-use efs_operator_planner::permissions::bootstrap::{BootstrapStep, Identity};
-use efs_operator_planner::words::list;
+use efs_operator_commands::bootstrap::identity::Needs;
+use efs_operator_commands::bootstrap::role::{BootstrapStep, Identity};
+use efs_operator_planner::model::Settings;
+use efs_operator_planner::model::words::list;
 use job::Job;
 use serde::Serialize;
 
 use super::flags::Flags;
 use super::iam_policy::{eks_cluster, issuer};
 use super::install_command::helm_install;
-use super::terminal::{self, Consent, Output};
+use super::terminal;
+use super::terminal::{Consent, Output};
 use crate::aws::Aws;
 
 const EXAMPLES: &str = "\

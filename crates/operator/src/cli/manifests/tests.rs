@@ -41,7 +41,8 @@ fn refusal(bytes: &[u8]) -> String {
 fn every_way_of_saving_a_file_gives_the_same_object_and_lines() {
     let windows = format!("\u{feff}{}", YAML.replace('\n', "\r\n"));
     let utf16 = |order: fn(u16) -> [u8; 2]| windows.encode_utf16().flat_map(order).collect();
-    let forms: [Vec<u8>; 4] = [
+    let forms: [Vec<u8>; 5] = [
+        [YAML.as_bytes(), b"# caf\xe9\n"].concat(),
         YAML.into(),
         windows.clone().into(),
         utf16(u16::to_le_bytes),
@@ -93,7 +94,6 @@ fn broken_and_oversized_input_is_refused_with_its_place() {
     assert!(refusal(b"a: 1\nb: 2\na: 3\n").starts_with("f:3: "));
     let pasted = refusal("# A note\na:\u{a0}1\nb: 2\n".as_bytes());
     assert!(pasted.starts_with("f:2: this has a no-break space"));
-    assert!(refusal(b"a: 1\n# caf\xe9\n").starts_with("line 2 is not UTF-8"));
     let endless = text::read(std::io::repeat(b'#')).unwrap_err();
     assert!(endless.to_string().contains("larger than 8 MiB"));
     let level = |n: u32| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9));

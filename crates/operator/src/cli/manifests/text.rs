@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 
 const LIMIT_MIB: usize = 8;
 
@@ -13,15 +13,7 @@ pub fn read(source: impl Read) -> Result<String> {
         bytes.len() <= limit,
         "it is larger than {LIMIT_MIB} MiB: put the EfsStorage objects in a file of their own"
     );
-    let (text, encoding, is_broken) = encoding_rs::UTF_8.decode(&bytes);
-    if is_broken {
-        let before = text.split(char::REPLACEMENT_CHARACTER).next();
-        let line = before.unwrap_or_default().split('\n').count();
-        bail!(
-            "line {line} is not {}: save the file as UTF-8",
-            encoding.name()
-        );
-    }
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     // Files that were joined with `cat` have a byte-order mark each.
     Ok(text.replace("\n\u{feff}", "\n"))
 }

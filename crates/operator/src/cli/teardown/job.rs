@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use efs_operator_planner::commands::teardown::{Removal, Request, Teardown, teardown};
-use efs_operator_planner::words::list;
-use efs_operator_planner::{FaultKind, Settings};
+use efs_operator_commands::teardown::{Removal, Request, Teardown, teardown};
+use efs_operator_planner::model::words::list;
+use efs_operator_planner::model::{FaultKind, Settings};
 use tokio::time::{Instant, sleep};
 
 use crate::aws::Aws;
 use crate::cli::terminal;
-use crate::observe::Live;
+use crate::facts::Live;
 
 const POLL: Duration = Duration::from_secs(2);
 /// Ending a replication is the slowest step.

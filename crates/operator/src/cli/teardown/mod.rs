@@ -5,15 +5,15 @@ mod job;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
-use efs_operator_planner::commands::teardown::Teardown;
-use efs_operator_planner::{FaultKind, Settings};
+use efs_operator_commands::teardown::Teardown;
+use efs_operator_planner::model::{FaultKind, Settings};
 use job::Job;
 
 use super::flags::Flags;
-use super::show;
-use super::terminal::{self, Consent, Output, style};
+use super::terminal::{Consent, Output, style};
+use super::{show, terminal};
+use crate::facts::Live;
 use crate::k8s::{EksContext, Target};
-use crate::observe::Live;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -1,101 +1,126 @@
-//! Which table answers each question, and which questions each row bears on.
+//! Which table answers each question.
 
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use efs_operator_planner::observed::{Claim, Volume};
-use efs_operator_planner::{Fact, Fault, FaultKind, KubeRead, Observed};
+use efs_operator_planner::model::{Fact, Fault, FaultKind, KubeRead, Observed};
 
+use super::Watches;
 use super::follow::key;
-use super::table::Table;
-use super::{Shared, Watches};
+use super::indexes::{ClaimsBy, VolumesBy};
+use super::subscription::{Subscription, Topic};
+use super::table::{Index, Table};
 use crate::k8s::read::has_efs_driver;
 use crate::lock;
 
 /// Long enough for the first list of a large cluster.
 const SYNC_TIMEOUT: Duration = Duration::from_secs(60);
 
+pub enum Answer {
+    Known(Observed<Fact>),
+    /// Its watch has not finished the first list.
+    Syncing,
+    /// Only the API server can tell.
+    Unwatched,
+}
+
 impl Watches {
-    /// `None` if its watch has not synced yet, or no watch covers it.
+    /// Subscribes `asker` to whatever the answer rests on.
     #[rustfmt::skip]
-    pub fn get(&self, read: &KubeRead) -> Option<Observed<Fact>> {
+    pub fn get(&self, read: &KubeRead, asker: Option<&Subscription>) -> Answer {
         use KubeRead as R;
+        let ask = Asker(asker);
         match read {
-            R::Storages {} => answer(&self.storages, |t| Fact::Storages(t.list(read))),
-            R::Nodes {} => answer(&self.nodes, |t| Fact::Nodes(t.list(read))),
-            R::Classes {} => answer(&self.classes, |t| Fact::Classes(t.list(read))),
-            R::VolumesOn { .. } => answer(&self.volumes, |t| Fact::VolumesOn(t.list(read))),
-            R::VolumesOf { .. } => answer(&self.volumes, |t| Fact::VolumesOf(t.list(read))),
-            R::VolumesInClass { .. } => answer(&self.volumes, |t| Fact::VolumesInClass(t.list(read))),
-            R::Volume { name } => {
-                answer(&self.volumes, |t| Fact::Volume(t.row(name).cloned().into()))
-            }
-            R::AnyEfsVolume {} => {
-                answer(&self.volumes, |t| Fact::AnyEfsVolume(t.rows().any(has_efs_driver).into()))
-            }
-            R::ClaimsOf { .. } => answer(&self.claims, |t| Fact::ClaimsOf(t.list(read))),
-            R::Claim { namespace, name } => {
-                let ours = answer(&self.claims, |t| t.row(&key(namespace, name)).cloned())?;
-                Some(Ok(Fact::Claim(Some(ours.ok()??).into())))
-            }
+            R::Storages {} => ask.all(&self.storages, Fact::Storages),
+            R::Nodes {} => ask.all(&self.nodes, Fact::Nodes),
+            R::Classes {} => ask.all(&self.classes, Fact::Classes),
+            R::VolumesOn { file_system_id } => ask.list(&self.volumes, VolumesBy::FileSystem, file_system_id, Fact::VolumesOn),
+            R::VolumesOf { storage } => ask.list(&self.volumes, VolumesBy::Storage, storage, Fact::VolumesOf),
+            R::VolumesInClass { class } => ask.list(&self.volumes, VolumesBy::Class, class, Fact::VolumesInClass),
+            R::Volume { name } => ask.row(&self.volumes, name, |it| Fact::Volume(it.into())),
+            R::AnyEfsVolume {} => ask.of(&self.volumes, Table::topic_of_all, |it| Fact::AnyEfsVolume(it.rows().any(has_efs_driver).into())),
+            R::ClaimsOf { storage } => ask.list(&self.claims, ClaimsBy::Storage, storage, Fact::ClaimsOf),
+            R::Claim { namespace, name } => match ask.row(&self.claims, &key(namespace, name), |it| Fact::Claim(it.into())) {
+                Answer::Known(Ok(Fact::Claim(ours))) if ours.is_some() => Answer::Known(Ok(Fact::Claim(ours))),
+                // The watch has only claims with our label.
+                _ => Answer::Unwatched,
+            },
+            R::Namespace { name } => ask.row(&self.namespaces, name, |it| Fact::Namespace(it.is_some().into())),
+            R::CsiDriver {} => ask.all(&self.csi_driver, |it| Fact::CsiDriver((!it.is_empty()).into())),
+            R::ServiceAccount { namespace, name } => ask.row(&self.service_account, &key(namespace, name), |it| Fact::ServiceAccount(it.into())),
+            R::DriverPods { .. } => ask.all(&self.driver_pods, Fact::DriverPods),
             R::ClaimUsers { .. } | R::StorageStatus { .. } | R::PluginPods {} | R::DriverVolumes {}
-            | R::Hosts {} | R::AgentNodes {} | R::StoragePods {}
-            | R::Failures {} | R::ClaimOrigin { .. } | R::PendingPod { .. } | R::HasEvent { .. } => None,
-            R::Namespace { name } => {
-                answer(&self.namespaces, |t| Fact::Namespace(t.row(name).is_some().into()))
-            }
-            R::CsiDriver {} => {
-                answer(&self.csi_driver, |t| Fact::CsiDriver(t.rows().next().is_some().into()))
-            }
-            R::ServiceAccount { namespace, name } => answer(&self.service_account, |t| {
-                Fact::ServiceAccount(t.row(&key(namespace, name)).cloned().into())
-            }),
-            R::DriverPods { .. } => answer(&self.driver_pods, |t| Fact::DriverPods(t.list(read))),
+            | R::Hosts {} | R::AgentNodes {} | R::StoragePods {} | R::Failures {}
+            | R::ClaimOrigin { .. } | R::PendingPod { .. } | R::HasEvent { .. } => Answer::Unwatched,
         }
     }
 
     /// Waits for a watch to sync, or asks the API server what no watch covers.
     pub async fn read(&self, read: &KubeRead) -> Observed<Fact> {
-        if matches!(
-            read,
-            KubeRead::Claim { .. } | KubeRead::ClaimUsers { .. } | KubeRead::StoragePods {}
-        ) {
-            return self.kube.read(read).await;
+        let synced = || Some(self.get(read, None)).filter(|it| !matches!(it, Answer::Syncing));
+        match self.until(SYNC_TIMEOUT, synced).await {
+            Some(Answer::Known(fact)) => fact,
+            Some(Answer::Unwatched) => self.kube.read(read).await,
+            Some(Answer::Syncing) | None => {
+                let message = "the Kubernetes API server has not finished the first list";
+                Err(Fault::new(FaultKind::Unavailable, "", "", message))
+            }
         }
-        let fact = self.until(SYNC_TIMEOUT, || self.get(read)).await;
-        fact.unwrap_or_else(|| {
-            let message = "the Kubernetes API server has not finished the first list";
-            Err(Fault::new(FaultKind::Unavailable, "", "", message))
-        })
     }
 }
 
-fn answer<T, A>(table: &Shared<T>, ask: impl FnOnce(&mut Table<T>) -> A) -> Option<Observed<A>> {
-    let mut table = lock(table);
-    Some(table.health.clone()?.map(|()| ask(&mut table)))
-}
+struct Asker<'a>(Option<&'a Subscription>);
 
-pub(super) fn only<T>(read: KubeRead) -> impl Fn(&str, &T) -> Vec<KubeRead> {
-    move |_, _| vec![read.clone()]
-}
+impl Asker<'_> {
+    fn all<T: Clone + PartialEq, I: Index<T>>(
+        &self,
+        table: &Mutex<Table<T, I>>,
+        fact: fn(Arc<Vec<T>>) -> Fact,
+    ) -> Answer {
+        self.of(table, Table::topic_of_all, |it| fact(it.all()))
+    }
 
-pub(super) fn volume_reads(name: &str, volume: &Volume) -> Vec<KubeRead> {
-    let target = volume.source.target().map(str::to_owned);
-    let reads = [
-        Some(KubeRead::Volume { name: name.into() }),
-        target.map(|file_system_id| KubeRead::VolumesOn { file_system_id }),
-        (volume.storage.clone()).map(|storage| KubeRead::VolumesOf { storage }),
-        (volume.class.clone().filter(|_| has_efs_driver(volume)))
-            .map(|class| KubeRead::VolumesInClass { class }),
-        has_efs_driver(volume).then_some(KubeRead::AnyEfsVolume {}),
-    ];
-    reads.into_iter().flatten().collect()
-}
+    fn list<T: Clone + PartialEq, I: Index<T>>(
+        &self,
+        table: &Mutex<Table<T, I>>,
+        index: I,
+        value: &str,
+        fact: fn(Arc<Vec<T>>) -> Fact,
+    ) -> Answer {
+        self.of(
+            table,
+            |it| it.topic_of_list(index, value),
+            |it| fact(it.list(index, value)),
+        )
+    }
 
-pub(super) fn claim_reads(_: &str, claim: &Claim) -> Vec<KubeRead> {
-    let itself = KubeRead::Claim {
-        namespace: claim.namespace.clone(),
-        name: claim.name.clone(),
-    };
-    let labelled = (claim.storage.clone()).map(|storage| KubeRead::ClaimsOf { storage });
-    labelled.into_iter().chain([itself]).collect()
+    fn row<T: Clone + PartialEq, I: Index<T>>(
+        &self,
+        table: &Mutex<Table<T, I>>,
+        key: &str,
+        fact: fn(Option<T>) -> Fact,
+    ) -> Answer {
+        self.of(
+            table,
+            |it| it.topic_of_row(key),
+            |it| fact(it.row(key).cloned()),
+        )
+    }
+
+    /// The table stays locked, so no change can slip between subscribing and looking.
+    fn of<T, I>(
+        &self,
+        table: &Mutex<Table<T, I>>,
+        topic: impl FnOnce(&Table<T, I>) -> Topic,
+        fact: impl FnOnce(&mut Table<T, I>) -> Fact,
+    ) -> Answer {
+        let mut table = lock(table);
+        if let Some(subscription) = self.0 {
+            subscription.add(topic(&table));
+        }
+        match table.health.clone() {
+            Some(health) => Answer::Known(health.map(|()| fact(&mut table))),
+            None => Answer::Syncing,
+        }
+    }
 }

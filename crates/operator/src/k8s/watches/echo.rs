@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use efs_operator_planner::observed::Class;
-use efs_operator_planner::{Fault, FaultKind, FixedVolume, KubeStep};
+use efs_operator_planner::model::facts::Class;
+use efs_operator_planner::model::{Fault, FaultKind, FixedVolume, KubeStep};
 
 use super::Watches;
 use super::follow::key;

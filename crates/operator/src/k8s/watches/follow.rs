@@ -4,14 +4,16 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use efs_operator_planner::{Fault, FaultKind, KubeRead, Observed};
+use efs_operator_planner::model::{Fault, FaultKind, Observed};
 use futures::StreamExt;
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, ResourceExt};
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::table::Table;
-use crate::k8s::fault::{fault, is_not_found, refusal};
+use super::subscription::{Subscribers, Topic};
+use super::table::{Index, Table};
+use crate::k8s::client::fault::{fault, is_not_found, refusal};
 use crate::k8s::{Object, PAGE_SIZE, action};
 use crate::lock;
 
@@ -22,24 +24,23 @@ const DENIAL_GRACE: Duration = Duration::from_secs(5);
 /// A watch that is accepted says nothing, so this long without a refusal stands for it.
 const WATCH_ACCEPTED_AFTER: Duration = Duration::from_secs(1);
 
-pub enum Change<'a> {
-    Answers(&'a [KubeRead]),
-    /// A whole kind has become known, or unknown.
-    Everything,
+/// Who is to hear of changes.
+#[derive(Default)]
+pub(super) struct Listeners {
+    pub subscribers: Subscribers,
+    /// Those who wait for a first list, or for a write to show.
+    pub waiters: watch::Sender<()>,
 }
 
-pub(super) type Listener = Arc<dyn Fn(Change<'_>) + Send + Sync>;
-
-pub(super) struct Follower<K, T> {
+pub(super) struct Follower<K, T, I> {
     pub api: Api<K>,
     pub config: watcher::Config,
-    pub table: Arc<Mutex<Table<T>>>,
-    /// Runs with the table locked, so whoever it tells of the object will find the row there.
-    pub slim: Box<dyn Fn(K) -> Option<T> + Send + Sync>,
-    pub listener: Listener,
+    pub table: Arc<Mutex<Table<T, I>>>,
+    pub slim: fn(K) -> Option<T>,
+    pub listeners: Arc<Listeners>,
 }
 
-impl<K: Object, T: Clone + PartialEq + Send> Follower<K, T> {
+impl<K: Object, T: Clone + PartialEq + Send, I: Index<T>> Follower<K, T, I> {
     pub async fn run(self) {
         let open = || {
             let config = self.config.clone().page_size(PAGE_SIZE);
@@ -55,7 +56,7 @@ impl<K: Object, T: Clone + PartialEq + Send> Follower<K, T> {
             let mut fault = match event {
                 Ok(Event::InitDone) => {
                     let touched = lock(&self.table).end_list();
-                    (self.listener)(Change::Answers(&touched));
+                    self.announce(&touched);
                     let next = timeout(WATCH_ACCEPTED_AFTER, Pin::new(&mut events).peek());
                     if !(was_refused && matches!(next.await, Ok(Some(Err(_))))) {
                         was_refused = false;
@@ -101,14 +102,14 @@ impl<K: Object, T: Clone + PartialEq + Send> Follower<K, T> {
             Event::Apply(object) | Event::InitApply(object) => {
                 table.put(&key_of(&object), (self.slim)(object))
             }
-            Event::Delete(object) => table.put(&key_of(&object), (self.slim)(object).and(None)),
+            Event::Delete(object) => table.put(&key_of(&object), None),
             Event::Init => return table.begin_list(),
             Event::InitDone => return,
         };
         let is_known = table.health == Some(Ok(()));
         drop(table);
         if is_known && !touched.is_empty() {
-            (self.listener)(Change::Answers(&touched));
+            self.announce(&touched);
         }
     }
 
@@ -123,7 +124,14 @@ impl<K: Object, T: Clone + PartialEq + Send> Follower<K, T> {
             (Ok(()), Some(_)) => tracing::info!("watching {kind} again"),
             (Ok(()), None) => {}
         }
-        (self.listener)(Change::Everything);
+        let kind = lock(&self.table).topic_of_all();
+        self.listeners.waiters.send_replace(());
+        (self.listeners.subscribers).wake(|topics| topics.iter().any(|it| it.starts_with(&kind)));
+    }
+
+    fn announce(&self, changed: &[Topic]) {
+        self.listeners.waiters.send_replace(());
+        (self.listeners.subscribers).wake(|topics| changed.iter().any(|it| topics.contains(it)));
     }
 }
 

@@ -3,39 +3,42 @@
 mod answers;
 mod echo;
 mod follow;
+mod indexes;
+mod subscription;
 mod table;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use efs_operator_planner::observed::*;
-use efs_operator_planner::{Settings, names};
+pub use answers::Answer;
+use efs_operator_planner::model::facts::*;
+use efs_operator_planner::model::{Settings, names};
+use follow::{Follower, Listeners};
+use indexes::{ClaimsBy, VolumesBy};
 use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::api::storage::v1::CSIDriver;
 use kube::Api;
 use kube::runtime::watcher::Config;
-use tokio::sync::watch;
+pub use subscription::{Subscription, Waker};
+use table::{Index, Table, Unindexed};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use self::answers::{claim_reads, only, volume_reads};
-pub use self::follow::Change;
-use self::follow::{Follower, Listener};
-use self::table::Table;
 use super::read::{name_selector, pod_selector};
-use super::{Kube, Object, StoredStorage, slim};
+use super::resources::slim;
+use super::{Kube, Object, StoredStorage};
 
-type Shared<T> = Arc<Mutex<Table<T>>>;
+type Shared<T, I = Unindexed> = Arc<Mutex<Table<T, I>>>;
 
 pub struct Watches {
-    kube: Kube,
-    changed: watch::Sender<()>,
+    pub kube: Kube,
+    listeners: Arc<Listeners>,
     storages: Shared<StorageSummary>,
     nodes: Shared<Node>,
     classes: Shared<Class>,
-    volumes: Shared<Volume>,
+    volumes: Shared<Volume, VolumesBy>,
     /// Only those that are labelled for an object.
-    claims: Shared<Claim>,
+    claims: Shared<Claim, ClaimsBy>,
     namespaces: Shared<()>,
     csi_driver: Shared<()>,
     service_account: Shared<ServiceAccount>,
@@ -44,23 +47,23 @@ pub struct Watches {
 
 struct Starter<'a> {
     tasks: &'a mut JoinSet<()>,
-    listener: Listener,
+    listeners: Arc<Listeners>,
 }
 
 impl Starter<'_> {
-    fn follow<K: Object, T: Clone + PartialEq + Send + Sync + 'static>(
+    fn follow<K: Object, T: Clone + PartialEq + Send + Sync + 'static, I: Index<T>>(
         &mut self,
-        (api, config): (Api<K>, Config),
-        slim: impl Fn(K) -> Option<T> + Send + Sync + 'static,
-        index: impl Fn(&str, &T) -> Vec<KubeRead> + Send + 'static,
-    ) -> Shared<T> {
-        let table = Arc::new(Mutex::new(Table::new(index)));
+        api: Api<K>,
+        config: Config,
+        slim: fn(K) -> Option<T>,
+    ) -> Shared<T, I> {
+        let table = Arc::new(Mutex::new(Table::new(&K::plural(&()))));
         let follower = Follower {
             api,
             config,
             table: table.clone(),
-            slim: Box::new(slim),
-            listener: self.listener.clone(),
+            slim,
+            listeners: self.listeners.clone(),
         };
         self.tasks.spawn(follower.run());
         table
@@ -68,86 +71,47 @@ impl Starter<'_> {
 }
 
 impl Watches {
-    /// The watches run in `tasks`. `on_storage` sees every version of every `EfsStorage`.
-    pub fn start(
-        kube: &Kube,
-        settings: &Settings,
-        tasks: &mut JoinSet<()>,
-        on_storage: impl Fn(&StoredStorage) + Send + Sync + 'static,
-        on_change: impl Fn(Change<'_>) + Send + Sync + 'static,
-    ) -> Self {
-        let changed = watch::Sender::new(());
-        let signal = changed.clone();
-        let listener: Listener = Arc::new(move |change| {
-            signal.send_replace(());
-            on_change(change);
-        });
-        let mut starter = Starter { tasks, listener };
+    /// The watches run in `tasks`.
+    pub fn start(kube: &Kube, settings: &Settings, tasks: &mut JoinSet<()>) -> Self {
+        let mut start = Starter {
+            tasks,
+            listeners: Arc::default(),
+        };
         let all = Config::default;
         let named = |name| all().fields(&name_selector(name));
         let (namespace, account) = (&settings.driver_namespace, &settings.driver_service_account);
+        let (ours, of_driver) = (
+            all().labels(names::STORAGE_TAG),
+            all().fields(&pod_selector(account)),
+        );
         Self {
             kube: kube.clone(),
-            changed,
-            storages: starter.follow(
-                (kube.all(), all()),
-                move |stored: StoredStorage| {
-                    on_storage(&stored);
-                    Some(stored.summary())
-                },
-                only(KubeRead::Storages {}),
-            ),
-            nodes: starter.follow(
-                (kube.all(), all()),
-                |node| Some(slim::node(node)),
-                only(KubeRead::Nodes {}),
-            ),
-            classes: starter.follow(
-                (kube.all(), all()),
-                |class| Some(slim::class(class)),
-                only(KubeRead::Classes {}),
-            ),
-            volumes: starter.follow(
-                (kube.all(), all()),
-                |volume| Some(slim::volume(volume)),
-                volume_reads,
-            ),
-            claims: starter.follow(
-                (kube.all(), all().labels(names::STORAGE_TAG)),
-                |claim| Some(slim::claim(claim)),
-                claim_reads,
-            ),
-            namespaces: starter.follow(
-                (kube.all::<Namespace>(), all()),
+            storages: start.follow(kube.all(), all(), |it: StoredStorage| Some(it.summary())),
+            nodes: start.follow(kube.all(), all(), |it| Some(slim::node(it))),
+            classes: start.follow(kube.all(), all(), |it| Some(slim::class(it))),
+            volumes: start.follow(kube.all(), all(), |it| Some(slim::volume(it))),
+            claims: start.follow(kube.all(), ours, |it| Some(slim::claim(it))),
+            namespaces: start.follow(kube.all::<Namespace>(), all(), slim::presence),
+            csi_driver: start.follow(
+                kube.all::<CSIDriver>(),
+                named(names::CSI_DRIVER),
                 slim::presence,
-                |name, ()| vec![KubeRead::Namespace { name: name.into() }],
             ),
-            csi_driver: starter.follow(
-                (kube.all::<CSIDriver>(), named(names::CSI_DRIVER)),
-                slim::presence,
-                only(KubeRead::CsiDriver {}),
-            ),
-            service_account: starter.follow(
-                (kube.within(namespace), named(account)),
-                |account| Some(slim::service_account(account)),
-                only(KubeRead::ServiceAccount {
-                    namespace: namespace.clone(),
-                    name: account.clone(),
-                }),
-            ),
-            driver_pods: starter.follow(
-                (kube.within(namespace), all().fields(&pod_selector(account))),
-                slim::driver_pod,
-                only(KubeRead::DriverPods {
-                    namespace: namespace.clone(),
-                    service_account: account.clone(),
-                }),
-            ),
+            service_account: start.follow(kube.within(namespace), named(account), |it| {
+                Some(slim::service_account(it))
+            }),
+            driver_pods: start.follow(kube.within(namespace), of_driver, slim::driver_pod),
+            listeners: start.listeners,
         }
     }
 
+    /// It lasts until it is dropped.
+    pub fn subscribe(&self, name: &str, waker: &Waker) -> Arc<Subscription> {
+        self.listeners.subscribers.add(name, waker)
+    }
+
     async fn until<T>(&self, limit: Duration, check: impl Fn() -> Option<T>) -> Option<T> {
-        let mut changes = self.changed.subscribe();
+        let mut changes = self.listeners.waiters.subscribe();
         let found = async {
             loop {
                 if let Some(found) = check() {

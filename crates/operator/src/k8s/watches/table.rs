@@ -1,19 +1,37 @@
-//! One watched kind in memory, indexed by the questions that its objects answer.
+//! One watched kind in memory.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fmt::Debug;
 use std::sync::Arc;
 
-use efs_operator_planner::{KubeRead, Observed};
+use efs_operator_planner::model::Observed;
+use strum::VariantArray;
 
-/// The questions whose answers depend on the row with this key.
-type Index<T> = Box<dyn Fn(&str, &T) -> Vec<KubeRead> + Send>;
+use super::subscription::Topic;
 
-pub(super) struct Table<T> {
+/// The ways to select a kind's rows. Every variant is indexed, so no list can be empty by oversight.
+pub(super) trait Index<T>: VariantArray + Copy + Debug + Send {
+    fn value(self, row: &T) -> Option<&str>;
+}
+
+#[derive(Clone, Copy, Debug, VariantArray)]
+pub(super) enum Unindexed {}
+
+impl<T> Index<T> for Unindexed {
+    fn value(self, _: &T) -> Option<&str> {
+        match self {}
+    }
+}
+
+pub(super) struct Table<T, I = Unindexed> {
+    kind: String,
     /// `None` until the first list has ended. While it is a fault, the rows cannot be trusted.
     pub health: Option<Observed<()>>,
-    rows: HashMap<Arc<str>, Box<Row<T>>>,
-    lists: HashMap<KubeRead, List<T>>,
-    index: Index<T>,
+    rows: BTreeMap<Arc<str>, Box<Row<T>>>,
+    lists: HashMap<Topic, BTreeSet<Arc<str>>>,
+    /// Built when first asked for, and shared until a member changes.
+    built: HashMap<Topic, Arc<Vec<T>>>,
+    indexes: Vec<I>,
 }
 
 struct Row<T> {
@@ -22,20 +40,28 @@ struct Row<T> {
     confirmed: bool,
 }
 
-struct List<T> {
-    keys: BTreeSet<Arc<str>>,
-    /// Built when first asked for, and shared until a member changes.
-    values: Option<Arc<Vec<T>>>,
-}
-
-impl<T: Clone + PartialEq> Table<T> {
-    pub fn new(index: impl Fn(&str, &T) -> Vec<KubeRead> + Send + 'static) -> Self {
+impl<T: Clone + PartialEq, I: Index<T>> Table<T, I> {
+    pub fn new(kind: &str) -> Self {
         Self {
+            kind: kind.to_owned(),
             health: None,
-            rows: HashMap::new(),
+            rows: BTreeMap::new(),
             lists: HashMap::new(),
-            index: Box::new(index),
+            built: HashMap::new(),
+            indexes: I::VARIANTS.to_vec(),
         }
+    }
+
+    pub fn topic_of_all(&self) -> Topic {
+        self.kind.clone()
+    }
+
+    pub fn topic_of_row(&self, key: &str) -> Topic {
+        format!("{}/{key}", self.kind)
+    }
+
+    pub fn topic_of_list(&self, index: I, value: &str) -> Topic {
+        format!("{}?{index:?}={value}", self.kind)
     }
 
     pub fn row(&self, key: &str) -> Option<&T> {
@@ -46,119 +72,122 @@ impl<T: Clone + PartialEq> Table<T> {
         self.rows.values().map(|row| &row.value)
     }
 
-    /// The rows that answer a question, in the order of their keys.
-    pub fn list(&mut self, read: &KubeRead) -> Arc<Vec<T>> {
-        let Some(List { keys, values }) = self.lists.get_mut(read) else {
+    pub fn all(&mut self) -> Arc<Vec<T>> {
+        let build = || Arc::new(self.rows.values().map(|row| row.value.clone()).collect());
+        self.built
+            .entry(self.kind.clone())
+            .or_insert_with(build)
+            .clone()
+    }
+
+    pub fn list(&mut self, index: I, value: &str) -> Arc<Vec<T>> {
+        let topic = self.topic_of_list(index, value);
+        let Some(keys) = self.lists.get(&topic) else {
             return Arc::default();
         };
         let rows = keys.iter().filter_map(|key| self.rows.get(key));
         let build = || Arc::new(rows.map(|row| row.value.clone()).collect());
-        values.get_or_insert_with(build).clone()
+        self.built.entry(topic).or_insert_with(build).clone()
     }
 
-    /// Sets or removes a row, and gives the questions whose answers have changed.
-    pub fn put(&mut self, key: &str, value: Option<T>) -> Vec<KubeRead> {
-        if let Some(row) = self.rows.get_mut(key)
-            && value.as_ref() == Some(&row.value)
-        {
-            row.confirmed = true;
+    /// Sets or removes a row, and gives the topics that have changed.
+    pub fn put(&mut self, key: &str, value: Option<T>) -> Vec<Topic> {
+        if self.row(key) == value.as_ref() {
+            self.rows
+                .get_mut(key)
+                .into_iter()
+                .for_each(|row| row.confirmed = true);
             return Vec::new();
         }
-        let mut touched = self.remove(key);
-        let Some(value) = value else { return touched };
-        let key = Arc::<str>::from(key);
-        for read in (self.index)(&key, &value) {
-            if is_list(&read) {
-                let list = self.lists.entry(read.clone()).or_insert_with(|| List {
-                    keys: BTreeSet::new(),
-                    values: None,
-                });
-                list.keys.insert(key.clone());
-                list.values = None;
+        let mut changed = vec![self.topic_of_all(), self.topic_of_row(key)];
+        let old = self.rows.remove(key);
+        for topic in old.map(|row| self.lists_of(&row.value)).unwrap_or_default() {
+            if self
+                .lists
+                .get_mut(&topic)
+                .is_some_and(|keys| keys.remove(key) && keys.is_empty())
+            {
+                self.lists.remove(&topic);
             }
-            touched.push(read);
+            changed.push(topic);
         }
-        let confirmed = true;
-        self.rows.insert(key, Box::new(Row { value, confirmed }));
-        touched
+        if let Some(value) = value {
+            let (key, confirmed) = (Arc::<str>::from(key), true);
+            for topic in self.lists_of(&value) {
+                self.lists
+                    .entry(topic.clone())
+                    .or_default()
+                    .insert(key.clone());
+                changed.push(topic);
+            }
+            self.rows.insert(key, Box::new(Row { value, confirmed }));
+        }
+        changed
+            .iter()
+            .for_each(|topic| drop(self.built.remove(topic)));
+        changed
     }
 
     /// A new list updates the rows in place, so that there are never two copies of a kind.
     pub fn begin_list(&mut self) {
-        for row in self.rows.values_mut() {
-            row.confirmed = false;
-        }
+        self.rows.values_mut().for_each(|row| row.confirmed = false);
     }
 
-    pub fn end_list(&mut self) -> Vec<KubeRead> {
+    pub fn end_list(&mut self) -> Vec<Topic> {
         let gone = self.rows.iter().filter(|(_, row)| !row.confirmed);
         let gone: Vec<_> = gone.map(|(key, _)| key.clone()).collect();
-        gone.iter().flat_map(|key| self.remove(key)).collect()
+        gone.iter().flat_map(|key| self.put(key, None)).collect()
     }
 
-    fn remove(&mut self, key: &str) -> Vec<KubeRead> {
-        let Some(row) = self.rows.remove(key) else {
-            return Vec::new();
-        };
-        let touched = (self.index)(key, &row.value);
-        for read in &touched {
-            if let Some(list) = self.lists.get_mut(read) {
-                list.keys.remove(key);
-                list.values = None;
-                if list.keys.is_empty() {
-                    self.lists.remove(read);
-                }
-            }
-        }
-        touched
+    fn lists_of(&self, row: &T) -> Vec<Topic> {
+        let topic = |index: &I| Some(self.topic_of_list(*index, index.value(row)?));
+        self.indexes.iter().filter_map(topic).collect()
     }
-}
-
-/// The others are answered from one row, and an index would only take memory.
-fn is_list(read: &KubeRead) -> bool {
-    use KubeRead::*;
-    matches!(
-        read,
-        Storages {}
-            | Nodes {}
-            | Classes {}
-            | VolumesOn { .. }
-            | VolumesOf { .. }
-            | VolumesInClass { .. }
-            | ClaimsOf { .. }
-            | DriverPods { .. }
-    )
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn of(storage: &str) -> KubeRead {
-        KubeRead::VolumesOf {
-            storage: storage.to_owned(),
+    #[derive(Clone, Copy, Debug, VariantArray)]
+    enum By {
+        Owner,
+    }
+
+    impl Index<&'static str> for By {
+        fn value<'a>(self, row: &'a &'static str) -> Option<&'a str> {
+            Some(row)
         }
     }
 
     #[test]
     fn a_change_touches_the_list_that_a_row_leaves_and_the_one_that_it_joins() {
-        let mut table = Table::new(|_, storage: &&str| vec![of(storage)]);
-        table.put("pv", Some("a"));
-        assert!(Arc::ptr_eq(&table.list(&of("a")), &table.list(&of("a"))));
-        assert_eq!(table.put("pv", Some("a")), []);
-        assert_eq!(table.put("pv", Some("b")), [of("a"), of("b")]);
-        assert!(table.list(&of("a")).is_empty());
-        assert_eq!(*table.list(&of("b")), ["b"]);
+        let mut table = Table::new("pv");
+        table.put("x", Some("a"));
+        assert!(Arc::ptr_eq(
+            &table.list(By::Owner, "a"),
+            &table.list(By::Owner, "a")
+        ));
+        assert_eq!(table.put("x", Some("a")), [""; 0]);
+        assert_eq!(
+            table.put("x", Some("b")),
+            ["pv", "pv/x", "pv?Owner=a", "pv?Owner=b"]
+        );
+        assert!(table.list(By::Owner, "a").is_empty());
+        assert_eq!(
+            (&*table.list(By::Owner, "b"), &*table.all()),
+            (&vec!["b"], &vec!["b"])
+        );
     }
 
     #[test]
     fn a_new_list_drops_what_it_does_not_show() {
-        let mut table = Table::new(|_, storage: &&str| vec![of(storage)]);
+        let mut table = Table::<_, By>::new("pv");
         table.put("kept", Some("a"));
         table.put("gone", Some("b"));
         table.begin_list();
         table.put("kept", Some("a"));
-        assert_eq!(table.end_list(), [of("b")]);
+        assert_eq!(table.end_list(), ["pv", "pv/gone", "pv?Owner=b"]);
         assert_eq!((table.rows.len(), table.lists.len()), (1, 1));
     }
 }

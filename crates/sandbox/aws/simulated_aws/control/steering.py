@@ -34,19 +34,20 @@ def settings(
     seed: int | None = None,
     latency: float | None = None,
     page_size: int | None = None,
-    rate_limit: float | None = None,
+    rate_limits: dict[str, float] | None = None,
     quotas: dict[str, int] | None = None,
 ) -> Json:
     current = front.world.settings
     durations = ({} if all_durations is None else dict.fromkeys(DURATIONS, all_durations)) | (durations or {})
-    quotas = quotas or {}
-    plain = without_none({"variation": variation, "latency": latency, "page_size": page_size, "rate_limit": rate_limit})
+    quotas, rate_limits = quotas or {}, rate_limits or {}
+    plain = without_none({"variation": variation, "latency": latency, "page_size": page_size})
     if unknown := (set(durations) - set(DURATIONS)) | (set(quotas) - set(QUOTAS)):
         raise ControlError(f"unknown {sorted(unknown)}: the durations are {list(DURATIONS)}, the quotas {list(QUOTAS)}")
-    if any(value < 0 for value in (plain | durations | quotas).values()) or (variation or 0) > 1:
+    if any(value < 0 for value in (plain | durations | quotas | rate_limits).values()) or (variation or 0) > 1:
         raise ControlError("no setting can be negative, and variation is at most 1")
     current.durations.update(durations)
     current.quotas.update(quotas)
+    current.rate_limits.update(rate_limits)
     vars(current).update(plain | without_none({"seed": seed}))
     return asdict(current)
 

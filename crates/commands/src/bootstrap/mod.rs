@@ -1,0 +1,5 @@
+//! `bootstrap`: the operator's own role, and the driver's add-on.
+
+pub mod addon;
+pub mod identity;
+pub mod role;

@@ -1,0 +1,135 @@
+//! Which role the controller should have, and whether its pods have it.
+
+use super::controller::{SUBJECT, account, controller_pods};
+use super::exam::{Exam, require_cluster};
+use super::report::{Checked, Findings, doubt};
+use super::{Cause, Report, permissions, trust};
+use efs_operator_planner::model::facts::{Class, PluginPod, PodCredentials};
+use efs_operator_planner::model::words::list;
+use efs_operator_planner::model::{DriverIdentity, names};
+use efs_operator_planner::parts::driver::identity::Bindings;
+
+struct Binding {
+    role_arn: String,
+    by_association: bool,
+}
+
+pub fn check(exam: &Exam<'_>, report: &mut Report, classes: &[&Class]) {
+    let (namespace, name) = account(exam);
+    if (exam.world.driver_pods(namespace, name)).is_ok_and(|pods| pods.is_empty()) {
+        return;
+    }
+    let Some(binding) = binding(exam).transpose() else {
+        return report.check(SUBJECT, "controller's role", |found| {
+            lacks_role(exam, found)
+        });
+    };
+    let binding = || binding.as_ref().map_err(Clone::clone);
+    report.check(SUBJECT, "pods' credentials", |found| {
+        check_pods(exam, found, binding()?)
+    });
+    if binding().is_ok_and(|it| it.by_association) {
+        report.check(SUBJECT, "Pod Identity agent", |found| {
+            check_agent(exam, found, &controller_pods(exam)?)
+        });
+    } else {
+        report.check(SUBJECT, "OIDC provider", |found| {
+            trust::check_provider(exam, found, &binding()?.role_arn)
+        });
+    }
+    report.check(SUBJECT, "role's trust", |found| {
+        let it = binding()?;
+        trust::check(exam, found, &it.role_arn, it.by_association, account(exam))
+    });
+    let served = permissions::served(classes);
+    let is_absent = |it: &Binding| matches!(trust::role(exam, &it.role_arn), Ok(None));
+    if !served.is_empty() && !binding().is_ok_and(is_absent) {
+        report.check(SUBJECT, "role's permissions", |found| {
+            permissions::check(exam, found, &binding()?.role_arn, &served)
+        });
+    }
+}
+
+fn binding(exam: &Exam<'_>) -> Checked<Option<Binding>> {
+    let bindings = Bindings::read(exam.world, exam.settings)?;
+    // With both, the webhook gives a pod only the association.
+    let associated = bindings.association.as_ref().map(|it| &it.role_arn);
+    Ok(associated.or(bindings.annotated_role()).map(|arn| Binding {
+        role_arn: arn.clone(),
+        by_association: associated.is_some(),
+    }))
+}
+
+fn restart(namespace: &str) -> String {
+    format!("`kubectl -n {namespace} delete pod -l app=efs-csi-controller`")
+}
+
+fn lacks_role(exam: &Exam<'_>, found: &mut Findings) -> Checked {
+    let (namespace, name) = account(exam);
+    let message =
+        format!("{namespace}/{name} has neither a role annotation nor a Pod Identity association.");
+    if exam.settings.driver_identity == DriverIdentity::None {
+        let cure = "Check by hand that its other credentials have AmazonEFSCSIDriverPolicy.";
+        return Err(doubt(message, cure));
+    }
+    require_cluster(exam)?;
+    let cure = format!(
+        "Apply an EfsStorage, which makes the role; or make one with AmazonEFSCSIDriverPolicy and run `kubectl -n {namespace} annotate serviceaccount {name} {}=ROLE_ARN`, then {}. If it is meant to use the nodes' role, pass --driver-identity=none.",
+        names::ROLE_ANNOTATION,
+        restart(namespace)
+    );
+    found.fault(Cause::DriverHasNoRole, message, cure);
+    Ok(())
+}
+
+fn check_pods(exam: &Exam<'_>, found: &mut Findings, binding: &Binding) -> Checked {
+    let (namespace, name) = account(exam);
+    let role_arn = binding.role_arn.clone();
+    let expected = match binding.by_association {
+        true => PodCredentials::PodIdentity,
+        false => PodCredentials::Irsa { role_arn },
+    };
+    let pods = exam.world.driver_pods(namespace, name)?;
+    let stale = (pods.iter()).filter(|pod| !pod.deleting && pod.credentials != expected);
+    let (stale, role_arn) = (list(stale.map(|pod| &pod.name)), &binding.role_arn);
+    if stale.is_empty() {
+        found.note = Some(format!("They carry {role_arn}."));
+    } else {
+        let message = format!(
+            "{stale} started without {role_arn}, and a pod gets its role only when it is created."
+        );
+        found.fault(Cause::DriverPodsStale, message, restart(namespace));
+    }
+    Ok(())
+}
+
+/// A pod gets the credentials of Pod Identity from the agent on its own node.
+pub fn check_agent(exam: &Exam<'_>, found: &mut Findings, pods: &[PluginPod]) -> Checked {
+    let users = (pods.iter()).filter(|it| it.pod.credentials == PodCredentials::PodIdentity);
+    let needy: Vec<&String> = users.flat_map(|it| &it.node).collect();
+    if needy.is_empty() {
+        return Ok(());
+    }
+    let (hosts, served) = (exam.world.hosts()?, exam.world.agent_nodes()?);
+    let bare = (hosts.iter().filter(|it| it.is_up && !it.is_auto_mode))
+        .map(|it| &it.name)
+        .filter(|name| needy.contains(name) && !served.contains(name));
+    let bare = list(bare);
+    if !bare.is_empty() {
+        let cure = match served.is_empty() {
+            true => format!(
+                "Install it: `aws eks create-addon --cluster-name {} --addon-name eks-pod-identity-agent`",
+                exam.settings.cluster_name
+            ),
+            false => {
+                "See why with `kubectl -n kube-system describe daemonset eks-pod-identity-agent`."
+                    .to_owned()
+            }
+        };
+        let message = format!(
+            "No Pod Identity agent is ready on {bare}, so the driver's pods there get no credentials."
+        );
+        found.fault(Cause::PodIdentityAgentMissing, message, cure);
+    }
+    Ok(())
+}

@@ -1,0 +1,122 @@
+//! Whether the security groups at both ends let NFS through.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use efs_operator_planner::model::Observed;
+use efs_operator_planner::model::facts::{Node, Peer, Rule};
+use efs_operator_planner::model::words::list;
+use efs_operator_planner::mounts::{Answer, admits};
+use ipnet::IpNet;
+
+use super::routes::{Route, nodes, range_of, subnet_of};
+use crate::doctor::Cause;
+use crate::doctor::exam::{Exam, keeper};
+use crate::doctor::report::{Checked, Doubt, Findings, doubt};
+
+pub fn check_ingress(exam: &Exam<'_>, found: &mut Findings, id: &str, routes: &[Route]) -> Checked {
+    let (nodes, mut refused) = (nodes(exam)?, BTreeMap::<_, Vec<&String>>::new());
+    for route in routes {
+        let groups = exam.world.mount_target_groups(&route.target.id);
+        if let Some(groups) = found.known(groups.map_err(Doubt::from))
+            && found.known(any_passes(exam, &*groups, false, route, || {
+                nodes.groups_of(&route.node)
+            })) == Some(false)
+        {
+            // The cure admits no more than the subnet.
+            let subnet = subnet_of(exam, route.from).ok().flatten();
+            let mut ranges = subnet.into_iter().flat_map(|it| it.cidrs);
+            let range = ranges.find(|it| it.contains(&route.from));
+            let key = (groups, range.unwrap_or(route.from.into()));
+            refused.entry(key).or_default().push(&route.node.name);
+        }
+    }
+    for ((groups, range), nodes) in refused {
+        let cure = match keeper(exam, id) {
+            Some(name) => format!(
+                "Write network.allow.nodes: true, or admit {range} there or in a group of network.securityGroupIds: `kubectl edit efs {name}`"
+            ),
+            None => authorize("ingress", groups.first().map_or("GROUP", |it| it), range),
+        };
+        let (groups, nodes) = (list(&*groups), list(nodes));
+        let message =
+            format!("No rule of {groups} admits TCP 2049 from {nodes}, so mounts there hang.");
+        found.fault(Cause::NodesNotAdmitted, message, cure);
+    }
+    Ok(())
+}
+
+pub fn check_egress(exam: &Exam<'_>, found: &mut Findings, _: &str, routes: &[Route]) -> Checked {
+    let (nodes, mut confined) = (nodes(exam)?, BTreeMap::<_, Vec<&String>>::new());
+    for route in routes {
+        let own = nodes.groups_of(&route.node).map_err(Doubt::from);
+        let theirs = exam.world.mount_target_groups(&route.target.id);
+        let theirs = theirs.map(|groups| Vec::from_iter(groups.iter().cloned()));
+        let theirs = || theirs.as_deref().map(Some).map_err(Clone::clone);
+        if let Some(groups) = found.known(own.and_then(|it| it.ok_or_else(|| unseen(&route.node))))
+            && found.known(any_passes(exam, groups, true, route, theirs)) == Some(false)
+        {
+            let key = (groups, range_of(exam, route.to));
+            confined.entry(key).or_default().push(&route.node.name);
+        }
+    }
+    for ((groups, range), nodes) in confined {
+        let cure = authorize("egress", groups.first().map_or("GROUP", |it| it), range);
+        let (groups, nodes) = (list(groups), list(nodes));
+        let message = format!(
+            "No rule of {groups} lets TCP 2049 out of {nodes} to the mount target, so mounts there hang."
+        );
+        found.fault(Cause::NodeEgressBlocked, message, cure);
+    }
+    Ok(())
+}
+
+fn unseen(node: &Node) -> Doubt {
+    let message = format!(
+        "No network interface in the VPC is seen to have the address of {}.",
+        node.name
+    );
+    doubt(message, "Check its security groups by hand.")
+}
+
+/// Unlike the operator, `doctor` may read a prefix list's ranges.
+fn any_passes<'a>(
+    exam: &Exam<'_>,
+    group_ids: impl IntoIterator<Item = &'a String>,
+    egress: bool,
+    route: &Route,
+    peer_groups: impl Fn() -> Observed<Option<&'a [String]>>,
+) -> Checked<bool> {
+    let (mut rules, mut unread) = (BTreeSet::new(), None);
+    for id in group_ids {
+        let group = exam.world.security_group(id)?;
+        let all = group
+            .iter()
+            .flat_map(|it| if egress { &it.egress } else { &it.ingress });
+        for rule in all.filter(|rule| rule.covers_nfs()) {
+            match &rule.peer {
+                Peer::PrefixList(id) => match exam.world.prefix_list(id) {
+                    Ok(cidrs) => rules.extend(cidrs.iter().map(|it| Rule::nfs(Peer::Cidr(*it)))),
+                    Err(fault) => unread = Some(fault),
+                },
+                peer => _ = rules.insert(Rule::nfs(peer.clone())),
+            }
+        }
+    }
+    let peer = if egress { route.to } else { route.from };
+    match (admits(&rules, &[peer], peer_groups)?, unread) {
+        (Answer::Yes, _) => Ok(true),
+        (_, Some(fault)) => Err(fault.into()),
+        (Answer::Unknown, None) => Err(unseen(&route.node)),
+        (Answer::No, None) => Ok(false),
+    }
+}
+
+fn authorize(direction: &str, group: &str, range: IpNet) -> String {
+    let ranges = match range {
+        IpNet::V4(_) => format!("IpRanges=[{{CidrIp={range}}}]"),
+        IpNet::V6(_) => format!("Ipv6Ranges=[{{CidrIpv6={range}}}]"),
+    };
+    format!(
+        "`aws ec2 authorize-security-group-{direction} --group-id {group} --ip-permissions 'IpProtocol=tcp,FromPort=2049,ToPort=2049,{ranges}'`"
+    )
+}

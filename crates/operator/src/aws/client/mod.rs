@@ -1,0 +1,6 @@
+//! How a request reaches AWS: configuration, pacing, retries and faults.
+
+mod codes;
+mod fault;
+pub mod message;
+pub mod service;

@@ -1,0 +1,5 @@
+//! Amazon EC2.
+
+mod ingress;
+mod security_groups;
+pub mod vpc;

@@ -1,0 +1,6 @@
+//! Amazon EFS.
+
+mod access_points;
+mod file_systems;
+mod mount_targets;
+mod settings;

@@ -1,0 +1,182 @@
+//! One `EfsStorage` as a subject of passes: its status, its Events and its metrics.
+
+use std::sync::Arc;
+
+use efs_operator_crd::EfsStorageStatus;
+use efs_operator_planner::model::{Attempt, Fault, KubeStep, Notice, Plan, Source, Step, names};
+use efs_operator_planner::parts::{DriverReport, Input};
+use efs_operator_planner::status::progress;
+use efs_operator_planner::{Refreshed, StorageOutcome, pending_status, plan};
+use jiff::Timestamp;
+use kube::{Resource, ResourceExt};
+use tokio::sync::watch;
+
+use super::context::Context;
+use super::pass::Subject;
+use crate::k8s::StoredStorage;
+
+pub struct Object {
+    context: Arc<Context>,
+    /// As it was last read or written, which may be ahead of the Controller's cache.
+    stored: Arc<StoredStorage>,
+    reports: watch::Receiver<Arc<DriverReport>>,
+    published: Vec<Notice>,
+}
+
+impl Object {
+    pub fn new(
+        context: &Arc<Context>,
+        stored: Arc<StoredStorage>,
+        mut reports: watch::Receiver<Arc<DriverReport>>,
+    ) -> Self {
+        reports.mark_changed();
+        let object = Self {
+            context: context.clone(),
+            stored,
+            reports,
+            published: Vec::new(),
+        };
+        object.show_health();
+        object
+    }
+
+    pub fn stored(&self) -> &StoredStorage {
+        &self.stored
+    }
+
+    pub fn is(&self, other: &StoredStorage) -> bool {
+        self.stored.meta().resource_version == other.meta().resource_version
+    }
+
+    /// Whether the driver's report has changed since this was last asked.
+    pub fn take_report(&mut self) -> bool {
+        self.reports.borrow_and_update().has_changed()
+    }
+
+    /// Gives a new object conditions at once, as its first plan may have to wait for AWS.
+    pub async fn show_pending(&mut self) -> Result<(), Fault> {
+        if self
+            .status()
+            .is_none_or(|status| status.conditions.is_empty())
+        {
+            self.write(&self.with_input(&[], pending_status)).await?;
+        }
+        Ok(())
+    }
+
+    fn status(&self) -> Option<&EfsStorageStatus> {
+        self.stored.storage.status.as_ref()
+    }
+
+    fn with_input<T>(&self, attempts: &[Attempt], ask: impl FnOnce(&Input<'_>) -> T) -> T {
+        let driver = self.reports.borrow().clone();
+        ask(&Input {
+            storage: &self.stored.storage,
+            undecodable: self.stored.undecodable.as_deref(),
+            settings: &self.context.settings,
+            driver: &driver,
+            attempts,
+            now: Timestamp::now(),
+        })
+    }
+
+    fn show_health(&self) {
+        let (ready, stalled) = (
+            progress::is_ready(self.status()),
+            progress::is_stalled(self.status()),
+        );
+        self.context
+            .metrics
+            .set_health(&self.stored.name_any(), ready, stalled);
+    }
+
+    async fn write(&mut self, status: &EfsStorageStatus) -> Result<(), Fault> {
+        self.context.term.check().await;
+        let kube = &self.context.kube;
+        let written = kube.write_status(&self.stored.storage, status).await?;
+        // The reply may hold someone's edit too, which the next refresh must find to be new.
+        let mut metadata = written.meta().clone();
+        metadata.resource_version = self.stored.resource_version();
+        match metadata == *self.stored.meta() {
+            true => self.stored = Arc::new(written),
+            false => Arc::make_mut(&mut self.stored).storage.status = Some(status.clone()),
+        }
+        self.show_health();
+        Ok(())
+    }
+
+    async fn publish(&self, notices: &[Notice]) {
+        for notice in notices.iter().filter(|it| !self.published.contains(it)) {
+            match notice.is_warning {
+                true => tracing::warn!(reason = notice.reason, "{}", notice.message),
+                false => tracing::info!(reason = notice.reason, "{}", notice.message),
+            }
+            let about = self.stored.object_ref(&());
+            self.context.kube.publish(&about, notice).await;
+        }
+    }
+}
+
+impl Subject for Object {
+    type Outcome = StorageOutcome;
+
+    async fn refresh(&mut self) -> Result<(Refreshed, bool), Fault> {
+        let name = self.stored.name_any();
+        let Some(live) = self.context.kube.storage(&name).await? else {
+            return Ok((Refreshed::Gone, false));
+        };
+        // Deleting an object raises its generation too.
+        let intent = |object: &StoredStorage| {
+            let orders = [
+                names::FORCE_CHANGE_ANNOTATION,
+                names::FORCE_DELETE_ANNOTATION,
+                names::REFRESH_ANNOTATION,
+            ];
+            let orders = orders.map(|key| object.annotations().get(key).cloned());
+            (object.uid(), object.meta().generation, orders)
+        };
+        let has_new_intent = intent(&live) != intent(&self.stored);
+        let refreshed = if self.is(&live) {
+            Refreshed::Same
+        } else {
+            Refreshed::Changed
+        };
+        self.stored = Arc::new(live);
+        self.show_health();
+        Ok((refreshed, has_new_intent))
+    }
+
+    fn plan(&self, attempts: &[Attempt], source: &dyn Source) -> Plan<StorageOutcome> {
+        self.with_input(attempts, |input| plan(input, source))
+    }
+
+    async fn record(&mut self, outcome: &StorageOutcome) -> Result<(), Fault> {
+        self.context
+            .metrics
+            .set_usage(&self.stored.name_any(), outcome);
+        if self.status() != Some(&outcome.status) {
+            let news = progress::news(self.status(), &outcome.status);
+            self.write(&outcome.status).await?;
+            self.publish(&[news, outcome.notices.clone()].concat())
+                .await;
+            self.published.clone_from(&outcome.notices);
+        }
+        Ok(())
+    }
+
+    async fn announce(&self, step: &Step, outcome: &StorageOutcome) {
+        let (about, done) = (self.stored.object_ref(&()), progress::step_done(step));
+        self.context.kube.publish(&about, &done).await;
+        if matches!(step, Step::Kube(KubeStep::RemoveFinalizer { .. })) {
+            self.publish(&outcome.notices).await;
+        }
+    }
+
+    fn is_settled(&self) -> bool {
+        progress::is_settled(&self.stored.storage)
+    }
+
+    fn is_being_built(&self, is_only_polling_aws: bool) -> bool {
+        is_only_polling_aws && progress::is_being_built(&self.stored.storage)
+    }
+}

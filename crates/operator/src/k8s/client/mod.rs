@@ -1,0 +1,5 @@
+//! How a request reaches the API server: the kubeconfig, and faults.
+
+pub mod connect;
+pub mod eks_context;
+pub mod fault;

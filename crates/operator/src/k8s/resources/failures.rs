@@ -1,0 +1,105 @@
+//! Failing claims and pods: hearing of them by their Events, and answering with one.
+
+use efs_operator_commands::doctor::Explanation;
+use efs_operator_planner::model::facts::Failure;
+use efs_operator_planner::model::{Fault, FaultKind, Observed, names};
+use futures::{Stream, StreamExt};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1 as core;
+use k8s_openapi::api::events::v1::Event;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
+use kube::api::{ListParams, PostParams};
+use kube::runtime::{WatchStreamExt, watcher};
+
+use super::events::note;
+use crate::k8s::{Kube, PAGE_SIZE};
+
+const CLAIM: &str = "PersistentVolumeClaim";
+const POD: &str = "Pod";
+/// A selector cannot say "or", and each one makes the API server go through all Events. So there are
+/// few, and `failure` narrows them.
+const FAILING: [&str; 2] = [
+    "involvedObject.kind=PersistentVolumeClaim",
+    "involvedObject.kind=Pod,type=Warning",
+];
+
+impl Kube {
+    /// Each failure that the API server holds, then each new one or repeat. None is kept.
+    pub fn watch_failures(&self) -> impl Stream<Item = Failure> + use<> {
+        let watches = FAILING.map(|selector| {
+            let config = watcher::Config::default().fields(selector);
+            let events = watcher(self.all::<core::Event>(), config.page_size(PAGE_SIZE));
+            events.default_backoff().applied_objects().boxed()
+        });
+        futures::stream::select_all(watches).filter_map(async |event| {
+            let log = |error| tracing::debug!("a watch of Events failed: {error}");
+            failure(event.map_err(log).ok()?)
+        })
+    }
+
+    /// An explanation that is there already is no fault.
+    pub async fn explain(&self, failure: &Failure, explanation: &Explanation) -> Result<(), Fault> {
+        let event = Event {
+            metadata: ObjectMeta {
+                name: Some(explanation.event_name.clone()),
+                ..Default::default()
+            },
+            regarding: Some(core::ObjectReference {
+                api_version: Some("v1".into()),
+                kind: Some(if failure.is_about_pod { POD } else { CLAIM }.into()),
+                namespace: Some(failure.namespace.clone()),
+                name: Some(failure.name.clone()),
+                uid: Some(failure.uid.clone()),
+                ..Default::default()
+            }),
+            type_: Some("Warning".into()),
+            reason: Some(<&str>::from(explanation.cause).into()),
+            note: Some(note(&explanation.message)),
+            action: Some("Explain".into()),
+            event_time: Some(MicroTime(Timestamp::now())),
+            reporting_controller: Some(names::FIELD_MANAGER.into()),
+            reporting_instance: Some(names::FIELD_MANAGER.into()),
+            ..Default::default()
+        };
+        let (events, params) = (self.within(&failure.namespace), PostParams::default());
+        match self
+            .request("create events", events.create(&params, &event))
+            .await
+        {
+            Err(fault) if fault.kind != FaultKind::Outdated => Err(fault),
+            _ => Ok(()),
+        }
+    }
+
+    pub async fn failures(&self) -> Observed<Vec<Failure>> {
+        let mut failures = Vec::new();
+        for selector in FAILING {
+            let params = ListParams::default().fields(selector);
+            failures.extend(self.list(&self.all(), params, failure).await?);
+        }
+        Ok(failures)
+    }
+}
+
+/// `None` for one that names no object, or does not tell of storage that has failed to come.
+fn failure(event: core::Event) -> Option<Failure> {
+    let (about, message) = (event.involved_object, event.message?);
+    let is_failure = match event.reason?.as_str() {
+        "ProvisioningFailed" => true,
+        "ExternalProvisioning" => message.contains(names::CSI_DRIVER),
+        "FailedMount" | "FailedAttachVolume" | "Failed" => message.contains("for volume"),
+        _ => false,
+    };
+    let repeated = event.series.and_then(|series| series.last_observed_time);
+    let last_seen = (repeated.map(|time| time.0))
+        .or(event.last_timestamp.map(|time| time.0))
+        .or(event.metadata.creation_timestamp.map(|time| time.0));
+    is_failure.then_some(Failure {
+        is_about_pod: about.kind? == POD,
+        namespace: event.metadata.namespace?,
+        name: about.name.filter(|name| names::is_object_name(name))?,
+        uid: about.uid?,
+        message,
+        last_seen: last_seen.unwrap_or_default(),
+    })
+}

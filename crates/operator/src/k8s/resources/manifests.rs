@@ -1,0 +1,116 @@
+//! The objects and merge patches that steps send.
+
+use efs_operator_crd::EfsStorage;
+use efs_operator_planner::model::facts::{Class, Tags};
+use efs_operator_planner::model::{AnnotationChanges, FixedVolume, names};
+use k8s_openapi::Resource;
+use k8s_openapi::api::storage::v1::StorageClass;
+use kube::ResourceExt;
+use serde_json::{Value, json};
+
+use super::slim::{ZONE_LABEL, is_storage};
+
+/// Kubernetes requires a size, and EFS ignores it. A small one spares the namespace's quota.
+const NOMINAL_SIZE: &str = "1Gi";
+
+pub fn class(class: &Class) -> Value {
+    json!({
+        "metadata": {
+            "name": class.name,
+            "labels": class.labels,
+            "annotations": class.annotations,
+            "ownerReferences": Vec::from_iter(owner(class)),
+        },
+        "provisioner": class.provisioner,
+        "parameters": class.parameters,
+        "reclaimPolicy": class.reclaim_policy,
+        "volumeBindingMode": class.volume_binding_mode,
+        "mountOptions": class.mount_options,
+    })
+}
+
+pub fn class_patch(live: &StorageClass, class: &Class) -> Value {
+    let others = live.owner_references().iter().filter(|o| !is_storage(o));
+    let owners: Vec<_> = others.map(|o| json!(o)).chain(owner(class)).collect();
+    json!({
+        "metadata": {
+            "labels": replacing(live.labels(), &class.labels),
+            "annotations": replacing(live.annotations(), &class.annotations),
+            "ownerReferences": owners,
+        },
+        "mountOptions": class.mount_options,
+        "allowedTopologies": null,
+    })
+}
+
+fn owner(class: &Class) -> Option<Value> {
+    let owner = class.owner.as_ref()?;
+    Some(json!({
+        "apiVersion": EfsStorage::API_VERSION,
+        "kind": EfsStorage::KIND,
+        "name": owner.name,
+        "uid": owner.uid,
+    }))
+}
+
+fn replacing(old: &Tags, new: &Tags) -> AnnotationChanges {
+    let keys = old.keys().chain(new.keys());
+    keys.map(|key| (key.clone(), new.get(key).cloned()))
+        .collect()
+}
+
+pub fn volume(volume: &FixedVolume) -> Value {
+    let mut manifest = json!({
+        "metadata": {"name": volume.name},
+        "spec": {
+            "accessModes": ["ReadWriteMany"],
+            "capacity": {"storage": NOMINAL_SIZE},
+            "storageClassName": "",
+            "csi": {
+                "driver": names::CSI_DRIVER,
+                "volumeHandle": volume.handle,
+                "readOnly": volume.read_only,
+            },
+            "nodeAffinity": volume.zone.as_ref().map(|zone| json!({
+                "required": {"nodeSelectorTerms": [{
+                    "matchExpressions": [{"key": ZONE_LABEL, "operator": "In", "values": [zone]}],
+                }]},
+            })),
+        },
+    });
+    json_patch::merge(&mut manifest, &volume_patch(volume));
+    manifest
+}
+
+pub fn volume_patch(volume: &FixedVolume) -> Value {
+    json!({
+        "metadata": {
+            "labels": {names::STORAGE_TAG: volume.storage},
+            "annotations": {names::NAMED_AFTER_ANNOTATION: volume.named_after},
+        },
+        "spec": {
+            "persistentVolumeReclaimPolicy": "Retain",
+            "mountOptions": volume.mount_options,
+            "claimRef": {
+                "apiVersion": "v1",
+                "kind": "PersistentVolumeClaim",
+                "namespace": volume.claim.namespace,
+                "name": volume.claim.name,
+                "uid": volume.claim.uid,
+                "resourceVersion": null,
+            },
+        },
+    })
+}
+
+pub fn claim(name: &str, storage: &str, volume_name: &str) -> Value {
+    json!({
+        "metadata": {"name": name, "labels": {names::STORAGE_TAG: storage}},
+        "spec": {
+            "accessModes": ["ReadWriteMany"],
+            "resources": {"requests": {"storage": NOMINAL_SIZE}},
+            "storageClassName": "",
+            "volumeName": volume_name,
+        },
+    })
+}

@@ -1,0 +1,272 @@
+//! Kubernetes objects, cut down to the planner's types.
+
+use efs_operator_crd::{EfsStorage, ReclaimPolicy, VolumeBindingMode};
+use efs_operator_planner::model::facts::*;
+use efs_operator_planner::model::names;
+use k8s_openapi::Resource;
+use k8s_openapi::api::core::v1 as core;
+use k8s_openapi::api::storage::v1::StorageClass;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
+use kube::ResourceExt;
+
+pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
+const OLD_ZONE_LABEL: &str = "failure-domain.beta.kubernetes.io/zone";
+pub const COMPUTE_LABEL: &str = "eks.amazonaws.com/compute-type";
+/// Helm can rename the driver's workloads and their labels, but not this.
+pub const DRIVER_CONTAINER: &str = "efs-plugin";
+
+pub fn node(node: core::Node) -> Node {
+    let label = |key| node.labels().get(key);
+    let addresses = node.status.iter().flat_map(|status| &status.addresses);
+    Node {
+        name: node.name_any(),
+        zone: label(ZONE_LABEL).or(label(OLD_ZONE_LABEL)).cloned(),
+        addresses: addresses
+            .flatten()
+            .filter(|address| address.type_ == "InternalIP")
+            .filter_map(|address| address.address.parse().ok())
+            .collect(),
+        compute: match label(COMPUTE_LABEL).map(String::as_str) {
+            Some("fargate") => Compute::Fargate,
+            Some("hybrid") => Compute::Hybrid,
+            _ => Compute::Ec2,
+        },
+    }
+}
+
+pub fn class(class: StorageClass) -> Class {
+    let mut owners = class.owner_references().iter();
+    let owner = owners.find(|owner| is_storage(owner));
+    Class {
+        name: class.name_any(),
+        version: version(&class.metadata),
+        deleting: class.metadata.deletion_timestamp.is_some(),
+        owner: owner.map(|owner| ClassOwner {
+            name: owner.name.clone(),
+            uid: owner.uid.clone(),
+        }),
+        labels: class.metadata.labels.unwrap_or_default(),
+        annotations: class.metadata.annotations.unwrap_or_default(),
+        provisioner: class.provisioner,
+        parameters: class.parameters.unwrap_or_default(),
+        reclaim_policy: match class.reclaim_policy.as_deref() {
+            Some("Retain") => ReclaimPolicy::Retain,
+            _ => ReclaimPolicy::Delete,
+        },
+        volume_binding_mode: match class.volume_binding_mode.as_deref() {
+            Some("WaitForFirstConsumer") => VolumeBindingMode::WaitForFirstConsumer,
+            _ => VolumeBindingMode::Immediate,
+        },
+        mount_options: class.mount_options.unwrap_or_default(),
+        has_allowed_topologies: class.allowed_topologies.is_some_and(|all| !all.is_empty()),
+    }
+}
+
+pub fn volume(mut volume: core::PersistentVolume) -> Volume {
+    let spec = volume.spec.take().unwrap_or_default();
+    let mount_options = spec.mount_options.unwrap_or_default();
+    let attribute = |name: &str| {
+        let mut all = spec
+            .csi
+            .iter()
+            .flat_map(|csi| &csi.volume_attributes)
+            .flatten();
+        all.find(|(key, _)| key.eq_ignore_ascii_case(name))
+            .map(|(_, value)| value)
+    };
+    let server = attribute("server").or(spec.nfs.as_ref().map(|nfs| &nfs.server));
+    let source = match (&spec.csi, server) {
+        (Some(csi), _) if csi.driver == names::CSI_DRIVER => {
+            VolumeSource::from_handle(&csi.volume_handle, &mount_options)
+        }
+        (_, Some(server)) => nfs_source(server),
+        (_, None) => VolumeSource::Other,
+    };
+    Volume {
+        name: volume.name_any(),
+        version: version(&volume.metadata),
+        deleting: volume.metadata.deletion_timestamp.is_some(),
+        storage: volume.labels().get(names::STORAGE_TAG).cloned(),
+        named_after: volume
+            .annotations()
+            .get(names::NAMED_AFTER_ANNOTATION)
+            .cloned(),
+        created: volume
+            .creation_timestamp()
+            .map(|time| time.0)
+            .unwrap_or_default(),
+        class: spec.storage_class_name.filter(|name| !name.is_empty()),
+        source,
+        // The spellings that Go's ParseBool takes.
+        declines_tls: attribute("encryptInTransit")
+            .is_some_and(|it| matches!(&*it.to_lowercase(), "false" | "f" | "0")),
+        mount_target_ip: attribute("mounttargetip").cloned(),
+        has_node_affinity: spec.node_affinity.is_some(),
+        bound: volume.status.and_then(|status| status.phase).as_deref() == Some("Bound"),
+        read_only: spec.csi.is_some_and(|csi| csi.read_only == Some(true)),
+        retained: spec.persistent_volume_reclaim_policy.as_deref() == Some("Retain"),
+        mount_options,
+        claim: spec.claim_ref.map(|claim| ClaimRef {
+            namespace: claim.namespace.unwrap_or_default(),
+            name: claim.name.unwrap_or_default(),
+            uid: claim.uid.filter(|uid| !uid.is_empty()),
+        }),
+    }
+}
+
+fn nfs_source(server: &str) -> VolumeSource {
+    let server = server.trim().to_ascii_lowercase();
+    VolumeSource::Nfs { server }
+}
+
+pub fn claim(claim: core::PersistentVolumeClaim) -> Claim {
+    Claim {
+        namespace: claim.namespace().unwrap_or_default(),
+        name: claim.name_any(),
+        version: version(&claim.metadata),
+        deleting: claim.metadata.deletion_timestamp.is_some(),
+        storage: claim.labels().get(names::STORAGE_TAG).cloned(),
+        volume_name: claim.spec.and_then(|spec| spec.volume_name),
+        bound: claim.status.and_then(|status| status.phase).as_deref() == Some("Bound"),
+    }
+}
+
+pub fn service_account(account: core::ServiceAccount) -> ServiceAccount {
+    ServiceAccount {
+        version: version(&account.metadata),
+        annotations: account.metadata.annotations.unwrap_or_default(),
+    }
+}
+
+/// `None` for an object that is being deleted.
+pub fn presence(object: impl kube::Resource) -> Option<()> {
+    object.meta().deletion_timestamp.is_none().then_some(())
+}
+
+/// `None` for a pod that has finished.
+pub fn driver_pod(pod: core::Pod) -> Option<DriverPod> {
+    (!has_finished(&pod)).then(|| DriverPod {
+        name: pod.name_any(),
+        uid: pod.uid().unwrap_or_default(),
+        ready: has_condition(&pod, "Ready"),
+        deleting: pod.metadata.deletion_timestamp.is_some(),
+        credentials: credentials(&pod).unwrap_or_default(),
+        deletes_directories: plugin(&pod).is_some_and(deletes_directories),
+    })
+}
+
+pub fn has_condition(pod: &core::Pod, type_: &str) -> bool {
+    let conditions = pod.status.iter().flat_map(|status| &status.conditions);
+    (conditions.flatten()).any(|it| it.type_ == type_ && it.status == "True")
+}
+
+fn plugin(pod: &core::Pod) -> Option<&core::Container> {
+    let containers = &pod.spec.as_ref()?.containers;
+    let plugin = containers.iter().find(|c| c.name == DRIVER_CONTAINER);
+    plugin.or(containers.first())
+}
+
+/// As Go reads a switch: with one dash or two, bare or with a value, and the last one wins.
+fn deletes_directories(plugin: &core::Container) -> bool {
+    let words = plugin.command.iter().chain(&plugin.args).flatten();
+    let mut values = words.filter_map(|it| {
+        it.trim_start_matches('-')
+            .strip_prefix("delete-access-point-root-dir")
+    });
+    values
+        .next_back()
+        .is_some_and(|value| matches!(&*value.to_lowercase(), "" | "=true" | "=t" | "=1"))
+}
+
+fn credentials(pod: &core::Pod) -> Option<PodCredentials> {
+    let variables = plugin(pod)?.env.as_ref()?;
+    let variable = |name| variables.iter().find(|variable| variable.name == name);
+    // With both, the driver's SDK takes the web identity.
+    match variable("AWS_ROLE_ARN").and_then(|role| role.value.clone()) {
+        Some(role_arn) => Some(PodCredentials::Irsa { role_arn }),
+        None => variable("AWS_CONTAINER_CREDENTIALS_FULL_URI").map(|_| PodCredentials::PodIdentity),
+    }
+}
+
+/// `None` unless it is on a node, has not finished, and has a claim or an `nfs` volume.
+pub fn storage_pod(pod: core::Pod) -> Option<StoragePod> {
+    let (name, spec) = (
+        pod.name_any(),
+        pod.spec.as_ref().filter(|_| !has_finished(&pod))?,
+    );
+    let volumes = spec.volumes.iter().flatten();
+    let claim = |volume: &core::Volume| match &volume.ephemeral {
+        Some(_) => Some(format!("{name}-{}", volume.name)),
+        None => Some(volume.persistent_volume_claim.as_ref()?.claim_name.clone()),
+    };
+    let found = StoragePod {
+        namespace: pod.namespace()?,
+        node: spec.node_name.clone()?,
+        claims: volumes.clone().filter_map(claim).collect(),
+        inline: volumes
+            .filter_map(|it| Some(nfs_source(&it.nfs.as_ref()?.server)))
+            .collect(),
+        name,
+    };
+    (!found.claims.is_empty() || !found.inline.is_empty()).then_some(found)
+}
+
+fn has_finished(pod: &core::Pod) -> bool {
+    let phase = pod.status.as_ref().and_then(|s| s.phase.as_deref());
+    matches!(phase, Some("Succeeded" | "Failed"))
+}
+
+pub fn is_storage(owner: &OwnerReference) -> bool {
+    let group = owner.api_version.split('/').next();
+    owner.kind == EfsStorage::KIND && group == Some(EfsStorage::GROUP)
+}
+
+fn version(metadata: &ObjectMeta) -> Version {
+    Version {
+        uid: metadata.uid.clone().unwrap_or_default(),
+        resource_version: metadata.resource_version.clone().unwrap_or_default(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn the_switch_that_deletes_directories_is_read_in_each_spelling() {
+        let flag = "delete-access-point-root-dir";
+        for (args, is_on) in [
+            (json!([]), false),
+            (json!([format!("--{flag}")]), true),
+            (json!([format!("-{flag}=True")]), true),
+            (json!([format!("--{flag}=false")]), false),
+            (
+                json!([format!("--{flag}=true"), format!("--{flag}=0")]),
+                false,
+            ),
+        ] {
+            let container = from_value(json!({"name": DRIVER_CONTAINER, "args": args})).unwrap();
+            assert_eq!(deletes_directories(&container), is_on, "{args}");
+        }
+    }
+
+    #[test]
+    fn a_running_pod_uses_its_claims_its_ephemeral_volumes_and_its_nfs_servers() {
+        let read = |phase| {
+            let volumes = json!([
+                {"name": "a", "persistentVolumeClaim": {"claimName": "data"}},
+                {"name": "scratch", "ephemeral": {}},
+                {"name": "c", "nfs": {"server": "10.0.0.5", "path": "/"}},
+            ]);
+            let spec = json!({"nodeName": "node", "containers": [], "volumes": volumes});
+            let pod = json!({"metadata": {"namespace": "app", "name": "web"}, "spec": spec, "status": {"phase": phase}});
+            storage_pod(from_value(pod).unwrap())
+        };
+        let running = read("Running").unwrap();
+        assert_eq!(running.claims, ["data", "web-scratch"]);
+        assert_eq!(running.inline[0].target(), Some("10.0.0.5"));
+        assert_eq!(read("Succeeded"), None);
+    }
+}

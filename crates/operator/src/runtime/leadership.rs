@@ -1,0 +1,214 @@
+//! Leader election on a Lease.
+//!
+//! Every write is a compare-and-swap, and every deadline is on this process's own clock, so two
+//! nodes need not agree on the time. `kube-lease-manager` would go on leading while the API server
+//! is out of reach.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use efs_operator_planner::model::{Fault, FaultKind, names};
+use jiff::Timestamp;
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use kube::api::PostParams;
+use kube::{Api, ResourceExt};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+
+use crate::k8s::Kube;
+use crate::lock;
+
+const LEASE_NAME: &str = names::FIELD_MANAGER;
+const LEASE_SECONDS: i32 = 15;
+/// How long one renewal lets the leader act. The rest of the Lease is for requests under way.
+const ACT_FOR: Duration = Duration::from_secs(10);
+const RENEW_EVERY: Duration = Duration::from_secs(2);
+/// How often a standby looks, and a leader tries again.
+const RETRY_EVERY: Duration = Duration::from_millis(500);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(4);
+
+/// One unbroken spell of leadership.
+pub struct Term {
+    ends: Mutex<Option<Instant>>,
+}
+
+impl Term {
+    pub fn unlimited() -> Arc<Self> {
+        Arc::new(Self {
+            ends: Mutex::new(None),
+        })
+    }
+
+    /// Comes before each write, and does not return once the term is over. The controllers are stopped
+    /// then anyway, but after a pause of the whole process one might run first.
+    pub async fn check(&self) {
+        while self.ends().is_some_and(|end| end <= Instant::now()) {
+            sleep(RETRY_EVERY).await;
+        }
+    }
+
+    fn ends(&self) -> Option<Instant> {
+        *lock(&self.ends)
+    }
+
+    fn end_at(&self, end: Instant) {
+        *lock(&self.ends) = Some(end);
+    }
+}
+
+pub struct Election {
+    kube: Kube,
+    leases: Api<Lease>,
+    identity: String,
+    /// The version of the Lease that another was last seen to hold, and when that runs out.
+    rival: Option<(Option<String>, Instant)>,
+    last_fault: Option<Fault>,
+}
+
+impl Election {
+    pub fn new(kube: &Kube, namespace: &str) -> Self {
+        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| LEASE_NAME.to_owned());
+        Self {
+            // With its own limit on requests, so that a renewal never queues behind the controllers.
+            kube: Kube::new(kube.client()),
+            leases: kube.within(namespace),
+            identity: format!("{host}_{:08x}", fastrand::u32(..)),
+            rival: None,
+            last_fault: None,
+        }
+    }
+
+    pub async fn win(&mut self) -> Arc<Term> {
+        tracing::info!(identity = self.identity, "waiting for the Lease");
+        loop {
+            let asked = Instant::now();
+            if self.claim().await == Some(true) {
+                tracing::info!("leading");
+                let term = Term::unlimited();
+                term.end_at(asked + ACT_FOR);
+                return term;
+            }
+            sleep(RETRY_EVERY).await;
+        }
+    }
+
+    /// Renews the Lease, and returns when the term is over.
+    pub async fn hold(&mut self, term: &Term) {
+        let mut pause = RENEW_EVERY;
+        while let Some(end) = term.ends() {
+            let renewal = async {
+                sleep(pause).await;
+                (Instant::now(), self.claim().await)
+            };
+            tokio::select! {
+                biased;
+                () = sleep_until(end) => break,
+                renewal = renewal => match renewal {
+                    (asked, Some(true)) => {
+                        term.end_at(asked + ACT_FOR);
+                        pause = RENEW_EVERY;
+                    }
+                    (_, Some(false)) => break,
+                    (_, None) => pause = RETRY_EVERY,
+                },
+            }
+        }
+        term.end_at(Instant::now());
+        tracing::warn!("no longer leading, as the Lease could not be renewed");
+    }
+
+    /// Lets a standby take over at once.
+    pub async fn release(self) {
+        let release = async {
+            loop {
+                let lease = self.kube.get(&self.leases, LEASE_NAME).await?;
+                let Some(mut lease) = lease.filter(|lease| self.holds(lease)) else {
+                    return Ok(());
+                };
+                lease.spec.get_or_insert_default().holder_identity = None;
+                match self.write(&lease).await {
+                    // A renewal that was cut short has arrived after all.
+                    Err(fault) if fault.kind == FaultKind::Outdated => continue,
+                    outcome => return outcome,
+                }
+            }
+        };
+        if timeout(REQUEST_TIMEOUT, release).await != Ok(Ok(())) {
+            tracing::warn!("cannot release the Lease, so a standby must wait for it to run out");
+        }
+    }
+
+    /// Whether the Lease is now ours; `None` if that is not known.
+    async fn claim(&mut self) -> Option<bool> {
+        let outcome = timeout(REQUEST_TIMEOUT, self.try_claim()).await.ok()?;
+        let fault = outcome.as_ref().err();
+        if let Some(fault) = fault.filter(|fault| self.last_fault.as_ref() != Some(fault)) {
+            tracing::warn!("cannot take or renew the Lease: {fault}");
+        }
+        self.last_fault = fault.cloned();
+        outcome.ok()
+    }
+
+    async fn try_claim(&mut self) -> Result<bool, Fault> {
+        let lease = self.kube.get(&self.leases, LEASE_NAME).await?;
+        if self.is_anothers(lease.as_ref()) {
+            return Ok(false);
+        }
+        let mut lease = lease.unwrap_or_default();
+        let is_takeover = !self.holds(&lease);
+        lease.metadata.name = Some(LEASE_NAME.to_owned());
+        let spec = lease.spec.get_or_insert_default();
+        spec.renew_time = Some(MicroTime(Timestamp::now()));
+        spec.lease_duration_seconds = Some(LEASE_SECONDS);
+        if is_takeover {
+            spec.holder_identity = Some(self.identity.clone());
+            spec.acquire_time = spec.renew_time.clone();
+            spec.lease_transitions =
+                Some(spec.lease_transitions.map_or(0, |n| n.saturating_add(1)));
+        }
+        match self.write(&lease).await {
+            Err(fault) if is_takeover && matches!(&*fault.code, "Conflict" | "AlreadyExists") => {
+                Ok(false)
+            }
+            written => written.map(|()| true),
+        }
+    }
+
+    /// Deleting the Lease does not cut short the time of the one who held it.
+    fn is_anothers(&mut self, lease: Option<&Lease>) -> bool {
+        if let Some(lease) = lease {
+            let spec = lease.spec.clone().unwrap_or_default();
+            let version = lease.resource_version();
+            if self.holds(lease) || spec.holder_identity.unwrap_or_default().is_empty() {
+                self.rival = None;
+            } else if self.rival.as_ref().is_none_or(|(seen, _)| *seen != version) {
+                let seconds = spec.lease_duration_seconds.unwrap_or(LEASE_SECONDS);
+                let duration = Duration::from_secs(seconds.unsigned_abs().into());
+                self.rival = Some((version, Instant::now() + duration));
+            }
+        }
+        self.rival
+            .as_ref()
+            .is_some_and(|(_, end)| Instant::now() < *end)
+    }
+
+    fn holds(&self, lease: &Lease) -> bool {
+        let spec = lease.spec.as_ref();
+        spec.is_some_and(|spec| spec.holder_identity.as_ref() == Some(&self.identity))
+    }
+
+    async fn write(&self, lease: &Lease) -> Result<(), Fault> {
+        let params = PostParams {
+            field_manager: Some(names::FIELD_MANAGER.to_owned()),
+            ..Default::default()
+        };
+        let written = if lease.resource_version().is_some() {
+            let update = self.leases.replace(LEASE_NAME, &params, lease);
+            self.kube.request("update leases", update).await
+        } else {
+            let create = self.leases.create(&params, lease);
+            self.kube.request("create leases", create).await
+        };
+        written.map(drop)
+    }
+}

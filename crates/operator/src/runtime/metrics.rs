@@ -1,0 +1,147 @@
+//! The Prometheus metrics. Every label is an object's name or comes from a fixed set.
+
+use std::time::Duration;
+
+use efs_operator_planner::StorageOutcome;
+use efs_operator_planner::model::{Fault, FaultKind, Step};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::{Metric, Registry};
+
+use crate::aws::Call;
+
+type ByStorage = Family<[(&'static str, String); 1], Gauge>;
+type Counters<const LABELS: usize> = Family<[(&'static str, &'static str); LABELS], Counter>;
+
+pub struct Metrics {
+    registry: Registry,
+    ready: ByStorage,
+    stalled: ByStorage,
+    size: ByStorage,
+    access_points: ByStorage,
+    duration: Histogram,
+    errors: Counters<1>,
+    aws_calls: Counters<3>,
+    repairs: Counters<1>,
+    leader: Gauge,
+}
+
+impl Default for Metrics {
+    #[rustfmt::skip]
+    fn default() -> Self {
+        let mut registry = Registry::with_prefix("efs_operator");
+        let r = &mut registry;
+        let duration = Histogram::new(exponential_buckets(0.01, 2.0, 15));
+        r.register("reconcile_duration_seconds", "How long each pass took", duration.clone());
+        Self {
+            ready: add(r, "storage_ready", "Whether the object is Ready"),
+            stalled: add(r, "storage_stalled", "Whether the object needs a person to act"),
+            size: add(r, "file_system_size_bytes", "The file system's size, as EFS meters it"),
+            access_points: add(r, "access_points", "The file system's access points"),
+            duration,
+            errors: add(r, "reconcile_errors", "Reads, steps and passes that failed"),
+            aws_calls: add(r, "aws_calls", "Requests to AWS, pages and retries included"),
+            repairs: add(r, "drift_repaired", "Steps that were needed although all had been well"),
+            leader: add(r, "leader", "Whether this replica is the one that acts"),
+            registry,
+        }
+    }
+}
+
+fn add<M: Metric + Default + Clone>(registry: &mut Registry, name: &str, help: &str) -> M {
+    let metric = M::default();
+    registry.register(name, help, metric.clone());
+    metric
+}
+
+impl Metrics {
+    pub fn count_call(&self, call: &Call) {
+        let labels = [
+            // Prometheus gives each target a label `service` of its own.
+            ("aws_service", call.service),
+            ("operation", call.operation),
+            ("outcome", call.fault.map_or("success", label)),
+        ];
+        self.aws_calls.get_or_create(&labels).inc();
+    }
+
+    pub fn encode(&self) -> String {
+        let mut text = String::new();
+        // Writing to a string cannot fail.
+        let _ = prometheus_client::encoding::prometheus_text::encode(&mut text, &self.registry);
+        text
+    }
+
+    /// Only the leader knows how the objects stand.
+    pub fn set_leader(&self, leads: bool) {
+        self.by_storage().into_iter().for_each(Family::clear);
+        self.leader.set(leads.into());
+    }
+
+    pub fn set_health(&self, storage: &str, ready: bool, stalled: bool) {
+        self.ready.get_or_create(&of(storage)).set(ready.into());
+        self.stalled.get_or_create(&of(storage)).set(stalled.into());
+    }
+
+    pub fn set_usage(&self, storage: &str, outcome: &StorageOutcome) {
+        let set = |family: &ByStorage, value: Option<i64>| match value {
+            Some(value) => _ = family.get_or_create(&of(storage)).set(value),
+            None => _ = family.remove(&of(storage)),
+        };
+        set(
+            &self.size,
+            outcome.size_bytes.and_then(|n| n.try_into().ok()),
+        );
+        set(
+            &self.access_points,
+            outcome.access_points.and_then(|n| n.try_into().ok()),
+        );
+    }
+
+    pub fn forget(&self, storage: &str) {
+        for family in self.by_storage() {
+            family.remove(&of(storage));
+        }
+    }
+
+    pub fn time_pass(&self, time: Duration) {
+        self.duration.observe(time.as_secs_f64());
+    }
+
+    /// An outdated request is a routine race, not an error.
+    pub fn count_fault(&self, fault: &Fault) {
+        if fault.kind != FaultKind::Outdated {
+            self.count_error(label(fault.kind));
+        }
+    }
+
+    pub fn count_error(&self, kind: &'static str) {
+        self.errors.get_or_create(&[("kind", kind)]).inc();
+    }
+
+    pub fn count_repair(&self, step: &Step) {
+        self.repairs.get_or_create(&[("step", step.name())]).inc();
+    }
+
+    fn by_storage(&self) -> [&ByStorage; 4] {
+        [&self.ready, &self.stalled, &self.size, &self.access_points]
+    }
+}
+
+fn of(storage: &str) -> [(&'static str, String); 1] {
+    [("storage", storage.to_owned())]
+}
+
+fn label(kind: FaultKind) -> &'static str {
+    match kind {
+        FaultKind::Throttled => "throttled",
+        FaultKind::Unavailable | FaultKind::Unread => "unavailable",
+        FaultKind::Outdated => "outdated",
+        FaultKind::Denied => "denied",
+        FaultKind::Credentials => "credentials",
+        FaultKind::Quota => "quota",
+        FaultKind::Refused => "refused",
+    }
+}

@@ -1,0 +1,14 @@
+//! What is known of AWS and Kubernetes, cut down to what the planner needs.
+
+mod aws;
+mod diagnosis;
+mod kube;
+
+use std::collections::BTreeMap;
+
+pub use aws::*;
+pub use diagnosis::*;
+pub use kube::*;
+
+/// Tags, labels, annotations or parameters.
+pub type Tags = BTreeMap<String, String>;

@@ -1,0 +1,154 @@
+//! Names, tags and labels. Stored resources are found by them, so none may ever change.
+
+use sha2::{Digest, Sha256};
+
+use super::facts::Tags;
+
+/// Begins every tag, label and annotation of the operator.
+pub const PREFIX: &str = "efs-operator.io/";
+pub const CLUSTER_TAG: &str = "efs-operator.io/cluster";
+/// Both an AWS tag and a Kubernetes label.
+pub const STORAGE_TAG: &str = "efs-operator.io/storage";
+/// On an access point: the volume that it serves.
+pub const VOLUME_TAG: &str = "efs-operator.io/volume";
+/// On a file system: which replication was asked for and, once it is seen, the replica's id.
+pub const REPLICATION_TAG: &str = "efs-operator.io/replication";
+
+pub const FINALIZER: &str = "efs-operator.io/cleanup";
+pub const FIELD_MANAGER: &str = "efs-operator";
+pub const FORCE_DELETE_ANNOTATION: &str = "efs-operator.io/force-delete";
+/// Lets a step go ahead that would cut a mount.
+pub const FORCE_CHANGE_ANNOTATION: &str = "efs-operator.io/force-change";
+/// On a PersistentVolume that passed to a renamed object: the object that it is named after.
+pub const NAMED_AFTER_ANNOTATION: &str = "efs-operator.io/named-after";
+/// A new value on an object has AWS read for it at once.
+pub const REFRESH_ANNOTATION: &str = "efs-operator.io/refresh";
+
+/// On our classes: the keys that came from the spec, so that they can be unset.
+pub const MANAGED_LABELS_ANNOTATION: &str = "efs-operator.io/managed-labels";
+pub const MANAGED_ANNOTATIONS_ANNOTATION: &str = "efs-operator.io/managed-annotations";
+/// On our classes: their own name. A copy under another name has our label too, but is not ours.
+pub const CLASS_NAME_ANNOTATION: &str = "efs-operator.io/class";
+/// On a former default class: the object that demoted it, and the marks to give back.
+pub const DEMOTED_BY_ANNOTATION: &str = "efs-operator.io/demoted-by";
+pub const DEMOTED_MARKS_ANNOTATION: &str = "efs-operator.io/demoted-marks";
+pub const DEFAULT_CLASS_ANNOTATION: &str = "storageclass.kubernetes.io/is-default-class";
+pub const BETA_DEFAULT_CLASS_ANNOTATION: &str = "storageclass.beta.kubernetes.io/is-default-class";
+
+pub const LAST_APPLIED_ANNOTATION: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+pub const ROLE_ANNOTATION: &str = "eks.amazonaws.com/role-arn";
+/// On the driver's service account: the role that the operator wrote there.
+pub const WRITTEN_ROLE_ANNOTATION: &str = "efs-operator.io/role-arn";
+/// On the driver's service account while its pods are being replaced.
+pub const RESTARTS_ANNOTATION: &str = "efs-operator.io/restarts";
+
+pub const CSI_DRIVER: &str = "efs.csi.aws.com";
+/// The driver puts it on each access point that it makes.
+pub const DRIVER_TAG: &str = "efs.csi.aws.com/cluster";
+/// Karpenter puts new nodes in the groups that have this tag, with the cluster's name as its value.
+pub const KARPENTER_TAG: &str = "karpenter.sh/discovery";
+/// The same in every partition, China included.
+pub const STS_AUDIENCE: &str = "sts.amazonaws.com";
+pub const NFS_PORT: i32 = 2049;
+
+pub fn creation_token(cluster: &str, storage: &str) -> String {
+    unique_name("efs-operator", &[cluster, storage], 64)
+}
+
+pub fn security_group(cluster: &str, storage: &str) -> String {
+    unique_name("efs-operator", &[cluster, storage], 255)
+}
+
+pub fn driver_role(cluster: &str, region: &str) -> String {
+    unique_name("efs-csi-driver", &[cluster, region], 64)
+}
+
+/// The role that `bootstrap` makes for the operator itself.
+pub fn operator_role(cluster: &str, region: &str) -> String {
+    unique_name("efs-operator", &[cluster, region], 64)
+}
+
+/// `definition` stands for all that is immutable on the access point, its file system included.
+pub fn access_point_token(cluster: &str, storage: &str, volume: &str, definition: &str) -> String {
+    unique_name(
+        "efs-operator",
+        &[storage, volume, &digest(&[cluster, definition])],
+        64,
+    )
+}
+
+pub fn persistent_volume(storage: &str, namespace: &str, claim: &str) -> String {
+    unique_name("efs", &[storage, namespace, claim], 63)
+}
+
+/// The key by which EKS, eksctl and Terraform's module mark the groups of a cluster's nodes.
+pub fn kubernetes_cluster_tag(cluster: &str) -> String {
+    format!("kubernetes.io/cluster/{cluster}")
+}
+
+/// Whether a security group's tags say that it is for this cluster's nodes.
+pub fn is_for_nodes(tags: &Tags, cluster: &str) -> bool {
+    tags.contains_key(&kubernetes_cluster_tag(cluster))
+        || tags.get(KARPENTER_TAG).is_some_and(|it| it == cluster)
+}
+
+/// The object of this cluster that a resource is tagged for.
+pub fn storage_of<'a>(tags: &'a Tags, cluster: &str) -> Option<&'a str> {
+    let storage = tags.get(STORAGE_TAG)?;
+    belongs_to_cluster(tags, cluster).then_some(storage)
+}
+
+pub fn belongs_to_cluster(tags: &Tags, cluster: &str) -> bool {
+    tags.get(CLUSTER_TAG).is_some_and(|value| value == cluster)
+}
+
+pub fn belongs_to_storage(tags: &Tags, cluster: &str, storage: &str) -> bool {
+    storage_of(tags, cluster) == Some(storage)
+}
+
+/// As much of the parts as fits, then a digest that keeps `a-b`+`c` apart from `a`+`b-c`.
+fn unique_name(prefix: &str, parts: &[&str], limit: usize) -> String {
+    let digest = digest(parts);
+    let readable: String = format!("{prefix}-{}", parts.join("-"))
+        .chars()
+        .map(|c| {
+            if c.is_ascii_alphanumeric() {
+                c.to_ascii_lowercase()
+            } else {
+                '-'
+            }
+        })
+        .take(limit - digest.len() - 1)
+        .collect();
+    format!("{readable}-{digest}")
+}
+
+/// Whether `text` is an EFS id such as `fs-0123abcd`.
+pub fn is_id(prefix: &str, text: &str) -> bool {
+    text.strip_prefix(prefix).is_some_and(|digits| {
+        (8..=40).contains(&digits.len())
+            && (digits.bytes()).all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'))
+    })
+}
+
+/// Whether text from outside can stand for a Kubernetes object's name in a URL or a selector.
+pub fn is_object_name(text: &str) -> bool {
+    let is_alphanumeric = |c: char| c.is_ascii_alphanumeric();
+    text.len() <= 253
+        && text.starts_with(is_alphanumeric)
+        && text.chars().all(|c| is_alphanumeric(c) || "-.".contains(c))
+}
+
+pub fn digest(parts: &[&str]) -> String {
+    let mut hasher = Sha256::new();
+    for part in parts {
+        hasher.update(format!("{}:{part}", part.len()));
+    }
+    hasher
+        .finalize()
+        .iter()
+        .take(6)
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
+}

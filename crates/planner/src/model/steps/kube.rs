@@ -1,0 +1,141 @@
+//! Writes to Kubernetes. Deleting what is already gone counts as success.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use strum::IntoStaticStr;
+
+use crate::model::facts::{ClaimRef, Class, Version};
+
+/// Annotations to set, or with `None` to remove.
+pub type AnnotationChanges = BTreeMap<String, Option<String>>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, IntoStaticStr)]
+#[serde(tag = "action", rename_all_fields = "camelCase")]
+pub enum KubeStep {
+    AddFinalizer {
+        storage: String,
+        #[serde(skip)]
+        version: Version,
+    },
+    RemoveFinalizer {
+        storage: String,
+        #[serde(skip)]
+        version: Version,
+    },
+
+    CreateClass {
+        class: Class,
+    },
+    /// Makes the labels, annotations, mount options and `EfsStorage` owner exactly these, and
+    /// clears `allowedTopologies`.
+    UpdateClass {
+        class: Class,
+    },
+    DeleteClass {
+        name: String,
+        #[serde(skip)]
+        version: Version,
+    },
+    DemoteClass {
+        name: String,
+        #[serde(skip)]
+        version: Version,
+        annotations: AnnotationChanges,
+    },
+    RestoreClass {
+        name: String,
+        #[serde(skip)]
+        version: Version,
+        annotations: AnnotationChanges,
+    },
+
+    /// `Retain`, `ReadWriteMany`, with the empty class, labelled for the object and owned by nothing.
+    CreateVolume {
+        volume: FixedVolume,
+    },
+    /// Puts back the label, `Retain`, the mount options and the whole `claimRef`, with or without a uid.
+    UpdateVolume {
+        volume: FixedVolume,
+        #[serde(skip)]
+        version: Version,
+    },
+    DeleteVolume {
+        name: String,
+        #[serde(skip)]
+        version: Version,
+    },
+    CreateClaim {
+        namespace: String,
+        name: String,
+        storage: String,
+        volume_name: String,
+    },
+    LabelClaim {
+        namespace: String,
+        name: String,
+        #[serde(skip)]
+        version: Version,
+        storage: String,
+    },
+    DeleteClaim {
+        namespace: String,
+        name: String,
+        #[serde(skip)]
+        version: Version,
+    },
+
+    AnnotateServiceAccount {
+        namespace: String,
+        name: String,
+        #[serde(skip)]
+        version: Version,
+        annotations: AnnotationChanges,
+    },
+    EvictPod {
+        namespace: String,
+        name: String,
+        #[serde(skip)]
+        uid: String,
+    },
+}
+
+/// The PersistentVolume behind one claim of `spec.volumes`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FixedVolume {
+    pub name: String,
+    pub storage: String,
+    /// Set where that is another object.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub named_after: Option<String>,
+    pub handle: String,
+    pub read_only: bool,
+    pub mount_options: Vec<String>,
+    /// The only zone whose nodes may use it, on One Zone storage.
+    pub zone: Option<String>,
+    pub claim: ClaimRef,
+}
+
+impl KubeStep {
+    pub(super) fn needs_fresh_facts(&self) -> bool {
+        match self {
+            Self::RemoveFinalizer { .. } | Self::DeleteVolume { .. } | Self::DeleteClaim { .. } => {
+                true
+            }
+            // No wildcard: whoever adds a step must decide.
+            Self::AddFinalizer { .. }
+            | Self::CreateClass { .. }
+            | Self::UpdateClass { .. }
+            | Self::DeleteClass { .. }
+            | Self::DemoteClass { .. }
+            | Self::RestoreClass { .. }
+            | Self::CreateVolume { .. }
+            | Self::UpdateVolume { .. }
+            | Self::CreateClaim { .. }
+            | Self::LabelClaim { .. }
+            | Self::AnnotateServiceAccount { .. }
+            | Self::EvictPod { .. } => false,
+        }
+    }
+}

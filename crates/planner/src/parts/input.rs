@@ -1,0 +1,43 @@
+//! What the parts are planned from.
+
+use efs_operator_crd::EfsStorage;
+use jiff::Timestamp;
+
+use crate::model::{Attempt, Settings};
+use crate::status::Problem;
+
+pub struct Input<'a> {
+    /// As the API server holds it now, status included.
+    pub storage: &'a EfsStorage,
+    /// Why its spec could not be decoded. `storage` then has an empty one.
+    pub undecodable: Option<&'a str>,
+    pub settings: &'a Settings,
+    /// The latest outcome of [`plan_driver`](crate::plan_driver); the default until there is one.
+    pub driver: &'a DriverReport,
+    pub attempts: &'a [Attempt],
+    pub now: Timestamp,
+}
+
+pub struct DriverInput<'a> {
+    pub settings: &'a Settings,
+    /// The outcome of the last complete plan; the default at first.
+    pub previous: &'a DriverReport,
+    pub attempts: &'a [Attempt],
+    pub now: Timestamp,
+}
+
+/// How the driver stands. When this changes, every object is planned again.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct DriverReport {
+    /// `None` until an object with a StorageClass has been seen.
+    pub controller: Option<ControllerReport>,
+    pub csi_driver_missing_since: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ControllerReport {
+    pub role_arn: Option<String>,
+    pub problem: Option<Problem>,
+    /// Since when its pods have been missing, unready or without their role.
+    pub gap_since: Option<Timestamp>,
+}

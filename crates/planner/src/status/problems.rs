@@ -1,0 +1,227 @@
+//! What stands between a part and being ready.
+
+use super::Reason;
+use crate::model::{AwsStep, Fault, FaultKind, KubeStep, Step};
+
+/// What EC2 answers while an interface or a rule refers to a security group.
+pub(crate) const GROUP_IN_USE: &str = "DependencyViolation";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Problem {
+    pub reason: Reason,
+    pub message: String,
+    pub urgency: Urgency,
+    /// Whether a part that was ready stops being so. A passing fault or a minor repair does not.
+    pub affects_ready: bool,
+}
+
+/// From the least telling to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Urgency {
+    /// The cause lies in another part.
+    Blocked,
+    /// Under way, and due to finish within minutes.
+    Working,
+    /// Waiting will help, though nobody can say how long.
+    Retrying,
+    /// A person must act.
+    Stalled,
+}
+
+impl Problem {
+    fn new(urgency: Urgency, reason: Reason, message: String) -> Self {
+        Self {
+            reason,
+            message,
+            urgency,
+            affects_ready: true,
+        }
+    }
+
+    pub(crate) fn blocked(by: &str) -> Self {
+        Self::new(
+            Urgency::Blocked,
+            Reason::Pending,
+            format!("Waiting for {by}."),
+        )
+    }
+
+    pub(crate) fn working(reason: Reason, message: String) -> Self {
+        Self::new(Urgency::Working, reason, message)
+    }
+
+    pub(crate) fn retrying(reason: Reason, message: String) -> Self {
+        Self::new(Urgency::Retrying, reason, message)
+    }
+
+    pub(crate) fn stalled(reason: Reason, message: String) -> Self {
+        Self::new(Urgency::Stalled, reason, message)
+    }
+
+    pub(crate) fn affecting_ready(self, affects_ready: bool) -> Self {
+        Self {
+            affects_ready,
+            ..self
+        }
+    }
+
+    pub(crate) fn is_passing_fault(&self) -> bool {
+        use Reason::{AwsUnavailable, KubernetesUnavailable, Throttled};
+        matches!(
+            self.reason,
+            Throttled | AwsUnavailable | KubernetesUnavailable
+        )
+    }
+
+    /// A passing fault that keeps something vital from being made again.
+    pub(crate) fn leaving_missing(&self, what: &str) -> Self {
+        let message = format!("{what} is missing. {}", self.message);
+        Self::new(self.urgency, self.reason, message)
+    }
+
+    /// The first of the most urgent, among those that affect Ready if there are any.
+    pub(crate) fn most_telling(problems: &[Self]) -> Option<&Self> {
+        problems
+            .iter()
+            .rev()
+            .max_by_key(|problem| (problem.affects_ready, problem.urgency))
+    }
+
+    pub(crate) fn of_failed_step(step: &Step, fault: &Fault) -> Self {
+        let failed = format!("Cannot {step}");
+        match (step, fault.code.as_str()) {
+            (Step::Aws(AwsStep::SetThroughput { .. }), "TooManyRequests") => Self::retrying(
+                Reason::ThroughputCoolingDown,
+                format!(
+                    "{failed} yet ({fault}). AWS allows one such change in 24 hours: wait, or undo the edit."
+                ),
+            ).affecting_ready(false),
+            (Step::Aws(AwsStep::DeleteSecurityGroup { .. }), GROUP_IN_USE) => Self::working(
+                Reason::SecurityGroupInUse,
+                format!("{failed} yet ({fault}). If this lasts, a rule of another group names it, or an interface has it: remove that."),
+            ),
+            (Step::Aws(AwsStep::AuthorizeIngress { .. }), "RulesPerSecurityGroupLimitExceeded") => Self::stalled(
+                Reason::QuotaExceeded,
+                format!("{failed} ({fault}). New rules go in before old ones come out, and a prefix list counts as its maximum size: shorten network.allow first and then add to it, or raise the quota."),
+            ),
+            (Step::Kube(KubeStep::EvictPod { .. }), "DisruptionBudget") => Self::working(
+                Reason::DriverPodsStale,
+                format!("{failed} yet ({fault}). If this lasts, relax that budget or delete the pod."),
+            ).affecting_ready(false),
+            (Step::Aws(AwsStep::PutPolicy { .. }), "InvalidPolicyException")
+                if fault.message.to_lowercase().contains("principal") =>
+            {
+                Self::working(
+                    Reason::PolicyPrincipalUnknown,
+                    format!(
+                        "{failed} ({fault}). A new role is accepted within minutes; otherwise correct its ARN in fileSystem.policy.statements."
+                    ),
+                )
+            }
+            (Step::Aws(AwsStep::PutPolicy { .. }), "InvalidPolicyException") => Self::stalled(
+                Reason::PolicyRefused,
+                format!(
+                    "{failed} ({fault}). The old policy stays, and a new file system stays out of reach. Correct fileSystem.policy.statements."
+                ),
+            ),
+            _ if fault.kind == FaultKind::Outdated => {
+                Self::of_fault(&format!("Waiting to {step}"), fault, Some(step))
+            }
+            _ => Self::of_fault(&failed, fault, Some(step)),
+        }
+    }
+
+    fn of_fault(failed: &str, fault: &Fault, step: Option<&Step>) -> Self {
+        let say = |cure: &str| format!("{failed} ({fault}). {cure}");
+        let passing = |reason, cure| Self::retrying(reason, say(cure)).affecting_ready(false);
+        let action = &fault.action;
+        match (fault.kind, fault.is_from_aws()) {
+            (FaultKind::Throttled, _) => {
+                passing(Reason::Throttled, "Backing off and trying again.")
+            }
+            (FaultKind::Unavailable, true) => passing(
+                Reason::AwsUnavailable,
+                "Trying again; if this lasts, check the operator's route to that service.",
+            ),
+            (FaultKind::Unavailable, false) | (FaultKind::Credentials, false) => {
+                passing(Reason::KubernetesUnavailable, "Trying again.")
+            }
+            (FaultKind::Unread | FaultKind::Outdated, _) => {
+                Self::working(Reason::Updating, say("Trying again.")).affecting_ready(false)
+            }
+            (FaultKind::Denied, true) => {
+                let boundary = match step {
+                    Some(Step::Aws(AwsStep::CreateRole {
+                        permissions_boundary: None,
+                        ..
+                    })) => {
+                        " If the account demands a boundary on new roles, pass --permissions-boundary."
+                    }
+                    _ => "",
+                };
+                let cure = format!(
+                    "Allow {action} to the operator's role; `efs-operator iam-policy` prints all that it needs.{boundary}"
+                );
+                Self::stalled(Reason::AccessDenied, say(&cure))
+            }
+            (FaultKind::Denied, false) => Self::stalled(
+                Reason::AccessDenied,
+                say(&format!(
+                    "Allow the operator's service account to {action}."
+                )),
+            ),
+            (FaultKind::Credentials, true) => Self::stalled(
+                Reason::CredentialsInvalid,
+                say(
+                    "Give the operator valid AWS credentials; `efs-operator bootstrap` makes a role for it.",
+                ),
+            ),
+            (FaultKind::Quota, _) => Self::stalled(
+                Reason::QuotaExceeded,
+                say("Free some of that quota, or raise it."),
+            ),
+            (FaultKind::Refused, _) => Self::stalled(
+                Reason::Refused,
+                say(step.map_or("Check the ids in the spec and the flags.", what_to_correct)),
+            ),
+        }
+    }
+}
+
+/// A read that failed.
+impl From<Fault> for Problem {
+    fn from(fault: Fault) -> Self {
+        let source = if fault.is_from_aws() {
+            "AWS"
+        } else {
+            "Kubernetes"
+        };
+        Self::of_fault(&format!("Cannot read from {source}"), &fault, None)
+    }
+}
+
+fn what_to_correct(step: &Step) -> &'static str {
+    let Step::Aws(step) = step else {
+        return "Correct the spec, or the policy in the cluster that refuses this.";
+    };
+    match step {
+        AwsStep::CreateFileSystem { .. } => {
+            "Correct fileSystem.kmsKeyId, availabilityZone or throughput."
+        }
+        AwsStep::SetThroughput { .. } => "Correct fileSystem.throughput.",
+        AwsStep::SetLifecycle { .. } => "Correct fileSystem.lifecycle.",
+        AwsStep::SetBackup { .. } => "Correct fileSystem.backup.",
+        AwsStep::CreateReplication { .. } => "Correct fileSystem.replication.",
+        AwsStep::AuthorizeIngress { .. } => "Correct network.allow.",
+        AwsStep::CreateMountTarget { .. } => "Correct network.subnets or network.ipAddressType.",
+        AwsStep::CreateRole { .. } | AwsStep::SetPermissionsBoundary { .. } => {
+            "Correct --role-path, --permissions-boundary or --tag."
+        }
+        AwsStep::CreateOidcProvider { .. } => {
+            "Correct --oidc-issuer, and check that IAM can reach it."
+        }
+        AwsStep::CreateAssociation { .. } => "Check that the role trusts pods.eks.amazonaws.com.",
+        AwsStep::Tag { .. } => "Correct tags or --tag.",
+        _ => "Remove the cause; the operator tries again by itself.",
+    }
+}
