@@ -246,11 +246,16 @@ async fn a_policy_is_rewritten_only_when_its_meaning_changes() {
     let mut statements = policy["Statement"].as_array_mut().unwrap().iter_mut();
     statements.find(|it| it["Effect"] == "Deny").unwrap()["Effect"] = json!("Allow");
     put(&policy).await;
-    world
-        .until("TLS to be required again", async || {
-            !mounts_with(&world, false).await
-        })
-        .await;
+    let denies = async || {
+        world
+            .file_system("shared")
+            .await
+            .policy
+            .unwrap()
+            .to_string()
+            .contains(r#""Deny""#)
+    };
+    world.until("TLS to be required again", denies).await;
     world.resyncs(2).await;
     let since = world.since(&mark).await;
     assert_eq!(since.written_operations(), ["PutFileSystemPolicy"]);

@@ -78,6 +78,15 @@ impl Activity {
                 seen.push(call.time);
             }
         }
+        // An object and the driver both ask these, so they count only if nothing else is read.
+        let is_asked_by_both =
+            |operation: &str| ["GetCallerIdentity", "DescribeCluster"].contains(&operation);
+        if !times
+            .keys()
+            .all(|(operation, _)| is_asked_by_both(operation))
+        {
+            times.retain(|(operation, _), _| !is_asked_by_both(operation));
+        }
         times.values().map(|seen| seen.len() - 1).max().unwrap_or(0)
     }
 }
