@@ -7,6 +7,15 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::lock;
 
+tokio::task_local! {
+    static OUT_OF_TURN: bool;
+}
+
+/// If `is_urgent`, the calls of `work` count against their limits but do not wait.
+pub async fn out_of_turn<T>(is_urgent: bool, work: impl Future<Output = T>) -> T {
+    OUT_OF_TURN.scope(is_urgent, work).await
+}
+
 pub struct Limiter {
     spacing: Duration,
     /// How far ahead of the rate a burst may get.
@@ -35,7 +44,7 @@ impl Limiter {
 
     pub async fn wait(&self) {
         let turn = self.reserve(1);
-        if turn > Instant::now() {
+        if turn > Instant::now() && OUT_OF_TURN.try_get() != Ok(true) {
             sleep_until(turn).await;
         }
     }
@@ -62,6 +71,8 @@ mod tests {
                 (millis, is_busy)
             );
         }
+        out_of_turn(true, limiter.wait()).await;
+        assert_eq!(start.elapsed().as_millis(), 10_000);
         tokio::time::sleep(Duration::from_secs(2)).await;
         assert!(!limiter.is_busy());
     }

@@ -38,11 +38,14 @@ pub enum Facts {
 pub async fn converge<E: Environment>(
     environment: &mut E,
 ) -> Result<Option<Plan<E::Outcome>>, Fault> {
-    for _ in 0..MAX_ROUNDS {
+    for round in 0..MAX_ROUNDS {
         let mut plan = environment.plan(Facts::Cached).await;
-        if plan.due().any(Step::needs_fresh_facts) {
+        let needs_fresh_facts = plan.due().any(Step::needs_fresh_facts);
+        if needs_fresh_facts {
             plan = environment.plan(Facts::Fresh).await;
-            // Reading took time, in which someone may have changed their mind.
+        }
+        // Someone may have changed their mind while we read, or before a cached object was planned.
+        if needs_fresh_facts || (round == 0 && plan.due().next().is_some()) {
             match environment.refresh().await? {
                 Refreshed::Same => {}
                 Refreshed::Changed => continue,

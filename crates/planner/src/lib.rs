@@ -17,7 +17,7 @@ mod storage;
 
 pub use crate::converge::{Environment, Facts, Refreshed, converge};
 pub use crate::parts::driver::plan_driver;
-pub use crate::storage::{StorageOutcome, has_its_classes_and_claims, pending_status, plan};
+pub use crate::storage::{StorageOutcome, looks_intact, pending_status, plan};
 
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::model::facts::has_finalizer;
 use crate::model::{AwsStep, KubeStep, Notice, Observed, Plan, Source, Step, World};
 use crate::parts::context::Context;
 use crate::parts::part::{Part, assemble};
@@ -80,9 +81,12 @@ pub fn plan(input: &Input<'_>, source: &dyn Source) -> Plan<StorageOutcome> {
     }
 }
 
-/// Whether all that the spec names in Kubernetes is there, which needs no call to AWS.
-pub fn has_its_classes_and_claims(storage: &EfsStorage, world: &World<'_>) -> Observed<bool> {
+/// Whether its finalizer, classes and claims are there. This needs no call to AWS.
+pub fn looks_intact(storage: &EfsStorage, world: &World<'_>) -> Observed<bool> {
     let name = storage.metadata.name.as_deref().unwrap_or_default();
+    if !has_finalizer(storage) {
+        return Ok(false);
+    }
     let (classes, claims) = (world.classes(), world.claims_of(name));
     let (classes, claims) = (classes?, claims?);
     let has_class = |name: &str| classes.iter().any(|it| it.name == name && !it.deleting);

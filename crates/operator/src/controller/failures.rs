@@ -35,8 +35,8 @@ async fn explain(context: &Context, failure: &Failure) -> Result<(), Fault> {
     let explanation =
         fetch::ask(&cluster, |world| doctor::explain(world, settings, failure)).await?;
     if let Some(explanation) = explanation {
-        context.term.check().await;
-        context.kube.explain(failure, &explanation).await?;
+        let write = context.kube.explain(failure, &explanation);
+        context.term.guard(write).await?;
     }
     Ok(())
 }

@@ -91,9 +91,9 @@ impl Object {
     }
 
     async fn write(&mut self, status: &EfsStorageStatus) -> Result<(), Fault> {
-        self.context.term.check().await;
         let kube = &self.context.kube;
-        let written = kube.write_status(&self.stored.storage, status).await?;
+        let write = kube.write_status(&self.stored.storage, status);
+        let written = self.context.term.guard(write).await?;
         // The reply may hold someone's edit too, which the next refresh must find to be new.
         let mut metadata = written.meta().clone();
         metadata.resource_version = self.stored.resource_version();

@@ -20,6 +20,7 @@ use super::schedule::Schedule;
 use super::timing;
 use crate::facts::{AwsFacts, Freshness, View, fetch};
 use crate::k8s::Subscription;
+use crate::limiter::out_of_turn;
 
 const MAX_STEPS_AT_ONCE: usize = 8;
 /// What a resync is taken to cost before the first plan has shown it.
@@ -99,7 +100,8 @@ impl<S: Subject> Reconciler<S> {
             .start_rechecks(&mut self.facts.freshness, is_aws_busy);
 
         let is_waiting = self.schedule.is_only_polling_aws() && !self.attempts.any_failed();
-        if self.has_planned && (is_aws_busy || self.subject.is_being_built(is_waiting)) {
+        let gives_way = is_aws_busy && !self.schedule.is_resync_overdue();
+        if self.has_planned && (gives_way || self.subject.is_being_built(is_waiting)) {
             self.schedule.postpone_resync();
         }
         let calls = self.facts.count_own().unwrap_or(USUAL_READS);
@@ -146,18 +148,21 @@ impl<S: Subject> Reconciler<S> {
     async fn take(&self, step: &Step, plan: &Plan<S::Outcome>) -> Tried {
         let context = &self.context;
         let mut outdated = Vec::new();
-        context.term.check().await;
+        // Fresh facts would go stale in a queue.
+        let is_urgent = step.needs_fresh_facts();
         let reply = match step {
             Step::Aws(step) => {
                 outdated.extend(plan.reads.iter().filter_map(|read| match read {
                     Read::Aws(read) if step.outdates(read) => Some(read.clone()),
                     _ => None,
                 }));
-                self.facts.apply(step, &outdated).await
+                let write = out_of_turn(is_urgent, self.facts.apply(step, &outdated));
+                context.term.guard(write).await
             }
-            Step::Kube(step) => Box::pin(context.watches.apply(step))
-                .await
-                .map(|()| Vec::new()),
+            Step::Kube(step) => {
+                let write = Box::pin(context.watches.apply(step));
+                context.term.guard(write).await.map(|()| Vec::new())
+            }
         };
         match &reply {
             Ok(_) => {

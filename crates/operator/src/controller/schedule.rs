@@ -102,6 +102,10 @@ impl Schedule {
         }
     }
 
+    pub fn is_resync_overdue(&self) -> bool {
+        self.resynced_at.elapsed() > timing::OVERDUE
+    }
+
     /// Puts off a resync that is due.
     pub fn postpone_resync(&mut self) {
         let now = Instant::now();
@@ -154,8 +158,10 @@ impl Schedule {
             .expires
             .map(|time| now + POLL / 20 + left(time).unwrap_or(Duration::ZERO));
 
-        self.rechecks
-            .retain(|read, _| plan.polls.contains(read) || failed.contains_key(read));
+        // A read that has recovered starts afresh, if it is to be polled.
+        self.rechecks.retain(|read, it| {
+            failed.contains_key(read) || (it.failures == 0 && plan.polls.contains(read))
+        });
         let mut news = Vec::new();
         for read in plan.polls.iter().chain(failed.keys()) {
             let first = Recheck {

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use backon::ExponentialBuilder;
 use efs_operator_planner::model::{Fault, World};
 use efs_operator_planner::parts::DriverReport;
-use efs_operator_planner::{Environment, Facts, Refreshed, has_its_classes_and_claims};
+use efs_operator_planner::{Environment, Facts, Refreshed, looks_intact};
 use futures::StreamExt;
 use kube::ResourceExt;
 use kube::runtime::controller::{Action, Error};
@@ -83,11 +83,15 @@ async fn reconcile(cached: Arc<StoredStorage>, storages: Arc<Storages>) -> Resul
     let tracked = storages.track(&cached);
     let reconciler = &mut *tracked.lock().await;
 
-    let Some(has_news) = catch_up(reconciler, &cached).await? else {
-        return Ok(Action::await_change());
+    let refreshed = match reconciler.subject.is(&cached) {
+        true => Refreshed::Same,
+        false => reconciler.refresh().await?,
     };
-    if has_news && !may_await_first_resync(reconciler).await {
-        reconciler.schedule.ask_for_pass();
+    let has_news = reconciler.take_news() | reconciler.subject.take_report();
+    match refreshed {
+        Refreshed::Gone => return Ok(Action::await_change()),
+        Refreshed::Same if !has_news || may_await_first_resync(reconciler).await => {}
+        _ => reconciler.schedule.ask_for_pass(),
     }
     reconciler.subject.show_pending().await?;
     reconciler.start_timers();
@@ -103,23 +107,10 @@ fn error_policy(cached: Arc<StoredStorage>, fault: &Fault, storages: Arc<Storage
     }
 }
 
-/// Whether the object, a watched fact or the driver's report has changed. `None` if it is gone.
-async fn catch_up(
-    reconciler: &mut Reconciler<Object>,
-    cached: &StoredStorage,
-) -> Result<Option<bool>, Fault> {
-    let refreshed = match reconciler.subject.is(cached) {
-        true => Refreshed::Same,
-        false => reconciler.refresh().await?,
-    };
-    let has_news = reconciler.take_news() | reconciler.subject.take_report();
-    Ok((refreshed != Refreshed::Gone).then_some(has_news || refreshed == Refreshed::Changed))
-}
-
 /// After a restart, a Ready object waits its turn to read AWS, unless the watches show damage.
 async fn may_await_first_resync(reconciler: &Reconciler<Object>) -> bool {
     let storage = &reconciler.subject.stored().storage;
-    let is_intact = |world: &World<'_>| has_its_classes_and_claims(storage, world) == Ok(true);
+    let is_intact = |world: &World<'_>| looks_intact(storage, world) == Ok(true);
     let is_unchecked = !reconciler.has_planned && reconciler.subject.is_settled();
     is_unchecked && fetch::ask(&reconciler.view(Facts::Cached), is_intact).await
 }

@@ -10,6 +10,8 @@ use crate::limiter::Limiter;
 pub const POLL: Duration = Duration::from_secs(1);
 /// A mount target takes about 90 s. What has taken this long is not about to finish.
 pub const LONG_WAIT: Duration = Duration::from_secs(300);
+/// After this long without a resync, the next no longer gives way to other calls.
+pub const OVERDUE: Duration = Duration::from_secs(900);
 /// How long EC2 and IAM get to show a write before it is sent again.
 pub const SETTLE: Duration = Duration::from_secs(5);
 /// Objects that are applied together share what they read of the VPC, yet someone who adds a subnet

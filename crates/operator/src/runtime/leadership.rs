@@ -4,7 +4,10 @@
 //! nodes need not agree on the time. `kube-lease-manager` would go on leading while the API server
 //! is out of reach.
 
+use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::{Arc, Mutex};
+use std::task::Poll;
 use std::time::Duration;
 
 use efs_operator_planner::model::{Fault, FaultKind, names};
@@ -39,11 +42,19 @@ impl Term {
         })
     }
 
-    /// Comes before each write, and does not return once the term is over. The controllers are stopped
-    /// then anyway, but after a pause of the whole process one might run first.
-    pub async fn check(&self) {
-        while self.ends().is_some_and(|end| end <= Instant::now()) {
-            sleep(RETRY_EVERY).await;
+    /// Wraps each write, which then makes no progress once the term is over. The controllers are
+    /// stopped then anyway, but after a pause of the whole process a queued write might run first.
+    pub async fn guard<T>(&self, write: impl Future<Output = T>) -> T {
+        let mut write = pin!(write);
+        loop {
+            let while_leading = poll_fn(|cx| match self.ends() {
+                Some(end) if end <= Instant::now() => Poll::Ready(None),
+                _ => write.as_mut().poll(cx).map(Some),
+            });
+            match while_leading.await {
+                Some(reply) => return reply,
+                None => sleep(RETRY_EVERY).await,
+            }
         }
     }
 
@@ -210,5 +221,20 @@ impl Election {
             self.kube.request("create leases", create).await
         };
         written.map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_write_that_queues_past_the_end_of_the_term_is_not_made() {
+        for (queued, is_made) in [(ACT_FOR / 2, true), (ACT_FOR * 2, false)] {
+            let term = Term::unlimited();
+            term.end_at(Instant::now() + ACT_FOR);
+            let write = timeout(ACT_FOR * 10, term.guard(sleep(queued)));
+            assert_eq!(write.await.is_ok(), is_made);
+        }
     }
 }

@@ -52,6 +52,8 @@ async fn a_failed_read_backs_off_however_many_passes_come_between() {
         let pause = pause_after(&mut schedule, &[], &failed).await;
         assert!((0.85 * most..=most).contains(&pause), "{pause}");
     }
+    let first_poll = pause_after(&mut schedule, &[READ], &BTreeMap::new()).await;
+    assert_eq!(first_poll, 0.1, "once it has recovered");
 }
 
 #[tokio::test(start_paused = true)]
