@@ -10,10 +10,6 @@ rules:
   - apiGroups: [efs-operator.io]
     resources: [efsstorages/status]
     verbs: [patch]
-  # An owner reference that blocks its owner's deletion needs this.
-  - apiGroups: [efs-operator.io]
-    resources: [efsstorages/finalizers]
-    verbs: [update]
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses]
     verbs: [get, list, watch, create, patch, delete]
@@ -21,16 +17,16 @@ rules:
     resources: [persistentvolumes, persistentvolumeclaims]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [storage.k8s.io]
-    resources: [csidrivers]
+    resources: [csidrivers, csinodes]
     verbs: [list, watch]
   # Events tell of claims that fail to provision and pods that fail to mount.
   - apiGroups: [""]
     resources: [nodes, namespaces, events]
     verbs: [list, watch]
-  # A claim is not removed while a pod uses it.
+  # A claim is not removed while a pod uses it. Only the pods of the driver and the Pod Identity agent are watched.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list]
+    verbs: [list, watch]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]

@@ -10,9 +10,6 @@ rules:
     resources: [serviceaccounts]
     resourceNames: [efs-csi-controller-sa]
     verbs: [get, list, watch, patch]
-  - apiGroups: [""]
-    resources: [pods]
-    verbs: [list, watch]
   # A pod gets its role only when it is created.
   - apiGroups: [""]
     resources: [pods/eviction]

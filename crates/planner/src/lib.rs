@@ -5,9 +5,13 @@
 //! steps to take, and the caller plans again after taking them, until none is due.
 //! [`converge`] is that loop.
 //!
-//! Each folder uses only those before it: `model`, `iam`, `mounts`, `status`, `parts`.
+//! Each folder uses only those before it: `model`, `iam`, `mounts`, `status`, `parts`,
+//! `checks`.
 
+pub mod checks;
 mod converge;
+mod driver;
+mod findings;
 pub mod iam;
 pub mod model;
 pub mod mounts;
@@ -16,7 +20,7 @@ pub mod status;
 mod storage;
 
 pub use crate::converge::{Environment, Facts, Refreshed, converge};
-pub use crate::parts::driver::plan_driver;
+pub use crate::driver::plan_driver;
 pub use crate::storage::{StorageOutcome, looks_intact, pending_status, plan};
 
 #[cfg(test)]

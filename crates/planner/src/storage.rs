@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::findings;
 use crate::model::facts::has_finalizer;
 use crate::model::{AwsStep, KubeStep, Notice, Observed, Plan, Source, Step, World};
 use crate::parts::context::Context;
@@ -145,8 +146,12 @@ fn plan_parts<'a>(
             let mount_targets = network
                 .section(|part| network::plan(cx, part, &target, is_held, status))
                 .flatten();
+            if let Some(mount_targets) = mount_targets.as_ref().filter(|_| cx.serves_pods()) {
+                findings::check_network(cx, &mut network, &target, mount_targets);
+            }
             let gate = network::gate(cx, &target, mount_targets.is_some(), status);
             classes.section(|part| classes::plan(cx, part, &target, gate, status));
+            findings::check_classes(cx, &mut classes, &target, &status.storage_classes);
             classes.section(|part| classes::unmountable::warn(cx, part, &target, mount_targets));
             volumes.section(|part| volumes::plan(cx, part, &target, gate, status));
             outcome.size_bytes = target.exists.then_some(target.file_system.size_bytes);

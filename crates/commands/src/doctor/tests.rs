@@ -1,325 +1,403 @@
-//! Single checks, each on the few facts that it needs.
+//! Stuck claims and pods, each in a cluster that is healthy but for what a row changes.
 
-use std::net::Ipv4Addr;
-use std::sync::Arc;
-
-use efs_operator_planner::iam::document;
+use efs_operator_crd::VolumeBindingMode;
 use efs_operator_planner::model::facts::*;
-use efs_operator_planner::model::{Fact, Observed, Read, Source};
-use serde_json::{Value, json};
+use efs_operator_planner::model::{Fact, Fault, FaultKind, Observed, Read, Source};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
 use super::*;
 
 const ID: &str = "fs-01234567";
+const NOW: Timestamp = Timestamp::constant(3600, 0);
 
-/// A question gets the first fact of its name, whatever its keys.
-struct Facts(Vec<Fact>);
+struct Cluster {
+    class: Class,
+    volume: DriverVolume,
+    claim: ClaimDetails,
+    pod: PodDetails,
+    plugin: DriverPod,
+    access_point: AccessPoint,
+    /// The last Event of the claim or the pod.
+    says: &'static str,
+    /// They come before the healthy ones. A question gets the first fact of its name.
+    facts: Vec<Fact>,
+    /// A read of this name is denied.
+    denied: &'static str,
+}
 
-impl Source for Facts {
+impl Cluster {
+    /// The pod `web` on `node` waits to mount the claim `data`, which is Bound to `pv`.
+    fn new() -> Self {
+        let terms = Terms {
+            access_modes: vec!["ReadWriteMany".into()],
+            ..Default::default()
+        };
+        let parameters = [
+            ("provisioningMode", "efs-ap"),
+            ("fileSystemId", ID),
+            ("directoryPerms", "700"),
+        ];
+        let handle = format!("{ID}::fsap-01234567");
+        Self {
+            class: Class {
+                name: "efs".into(),
+                provisioner: names::CSI_DRIVER.into(),
+                parameters: parameters
+                    .map(|(key, value)| (key.into(), value.into()))
+                    .into(),
+                ..Default::default()
+            },
+            volume: DriverVolume {
+                volume: Volume {
+                    name: "pv".into(),
+                    class: Some("efs".into()),
+                    source: VolumeSource::from_handle(&handle, &[]),
+                    claim: held_for("data", Some("uid")),
+                    bound: true,
+                    ..Default::default()
+                },
+                handle,
+                terms: terms.clone(),
+                ..Default::default()
+            },
+            claim: ClaimDetails {
+                name: "data".into(),
+                uid: "uid".into(),
+                phase: ClaimPhase::Bound,
+                class: Some("efs".into()),
+                volume: Some("pv".into()),
+                terms,
+                ..Default::default()
+            },
+            pod: PodDetails {
+                name: "web".into(),
+                uid: "uid".into(),
+                is_pending: true,
+                node: Some("node".into()),
+                claims: [("files".into(), "data".into())].into(),
+                ..Default::default()
+            },
+            plugin: DriverPod {
+                ready: true,
+                node: Some("node".into()),
+                ..Default::default()
+            },
+            access_point: AccessPoint {
+                id: "fsap-01234567".into(),
+                ..Default::default()
+            },
+            says: "",
+            facts: Vec::new(),
+            denied: "",
+        }
+    }
+
+    fn verdict(&self, patient: Patient<'_>, topics: &[Topic]) -> Vec<Cause> {
+        let report = examine(
+            &World::new(self),
+            &Settings::new("demo", "eu-west-1"),
+            patient,
+            NOW,
+        );
+        let checks = report.checks.iter().filter(|it| topics.contains(&it.check));
+        checks
+            .flat_map(|it| &it.findings)
+            .map(|it| it.reason)
+            .collect()
+    }
+}
+
+fn held_for(name: &str, uid: Option<&str>) -> Option<ClaimRef> {
+    Some(ClaimRef {
+        namespace: String::new(),
+        name: name.into(),
+        uid: uid.map(str::to_owned),
+    })
+}
+
+impl Source for Cluster {
     fn get(&self, read: &Read) -> Option<Observed<Fact>> {
+        let node = Node {
+            name: "node".into(),
+            zone: Some("a".into()),
+            addresses: vec!["10.0.0.9".parse().unwrap()],
+            ready_since: Some(Timestamp::UNIX_EPOCH),
+            ..Default::default()
+        };
+        let range = "10.0.0.0/24".parse().unwrap();
+        let open = [Rule::nfs(Peer::Cidr(range))];
+        let failure = (!self.says.is_empty()).then(|| Failure {
+            uid: "uid".into(),
+            message: format!("MountVolume.SetUp failed for volume \"pv\" : {}", self.says),
+            ..Default::default()
+        });
+        let healthy = [
+            Fact::Classes(vec![self.class.clone()].into()),
+            Fact::DriverVolumes(vec![self.volume.clone()].into()),
+            Fact::Volume(Arc::default()),
+            Fact::ClaimDetails(Some(self.claim.clone()).into()),
+            Fact::UnboundClaims(Arc::new(Vec::from_iter(
+                (self.claim.phase != ClaimPhase::Bound).then(|| self.claim.clone()),
+            ))),
+            Fact::PodDetails(Some(self.pod.clone()).into()),
+            Fact::PendingPods(vec![self.pod.clone()].into()),
+            Fact::Failures(Vec::from_iter(failure).into()),
+            Fact::Storages(Arc::default()),
+            Fact::CsiDriver(Some(CsiDriver::default()).into()),
+            Fact::RegisteredNodes(vec![node.name.clone()].into()),
+            Fact::NodePluginPods(vec![self.plugin.clone()].into()),
+            Fact::DriverPods(vec![self.plugin.clone()].into()),
+            Fact::GroupsByAddress(Arc::new([(node.addresses[0], vec!["sg".into()])].into())),
+            Fact::Nodes(vec![node].into()),
+            Fact::Cluster(Some(EksCluster::default()).into()),
+            Fact::Subnets(
+                vec![Subnet {
+                    cidrs: vec![range],
+                    ..Default::default()
+                }]
+                .into(),
+            ),
+            Fact::VpcDns(
+                VpcDns {
+                    support: true,
+                    hostnames: true,
+                }
+                .into(),
+            ),
+            Fact::SecurityGroup(
+                Some(SecurityGroup {
+                    ingress: open.clone().into(),
+                    egress: open.into(),
+                    ..Default::default()
+                })
+                .into(),
+            ),
+            Fact::FileSystem(Some(FileSystem::default()).into()),
+            Fact::Policy(Arc::default()),
+            Fact::AccessPoints(vec![self.access_point.clone()].into()),
+            Fact::MountTargets(
+                vec![MountTarget {
+                    zone: "a".into(),
+                    ipv4: "10.0.0.5".parse().ok(),
+                    ..Default::default()
+                }]
+                .into(),
+            ),
+            Fact::MountTargetGroups(Arc::new(["sg".into()].into())),
+        ];
         let name = |text: String| text.split([' ', '(']).next().map(str::to_owned);
         let asked = name(match read {
             Read::Aws(read) => format!("{read:?}"),
             Read::Kube(read) => format!("{read:?}"),
         });
-        let mut facts = self.0.iter();
-        facts
-            .find(|it| name(format!("{it:?}")) == asked)
-            .cloned()
-            .map(Ok)
+        let fact =
+            (self.facts.iter().cloned().chain(healthy)).find(|it| name(format!("{it:?}")) == asked);
+        let fact = fact.filter(|_| asked.as_deref() != Some(self.denied));
+        Some(fact.ok_or_else(|| Fault::new(FaultKind::Denied, "a:Read", "", "")))
     }
 }
 
-fn volume() -> Volume {
-    Volume {
-        name: "pv".into(),
-        source: VolumeSource::from_handle(ID, &[]),
-        claim: Some(ClaimRef::default()),
-        ..Default::default()
+type Row = (Cause, fn(&mut Cluster));
+
+#[test]
+fn each_way_in_which_a_claim_stays_pending_is_named() {
+    fn free(it: &mut Cluster) -> &mut Cluster {
+        (it.volume.volume.claim, it.volume.volume.bound) = (None, false);
+        it
     }
+    fn searching(it: &mut Cluster) -> &mut Cluster {
+        (it.claim.volume, it.class.parameters) = Default::default();
+        free(it)
+    }
+    fn dynamic(it: &mut Cluster) -> &mut Cluster {
+        (it.claim.volume, it.volume.volume.claim) = (None, held_for("other", None));
+        it
+    }
+    let rows: &[Row] = &[
+        (Cause::StillWaiting, |_| {}),
+        (Cause::StillWaiting, |it| _ = free(it)),
+        (Cause::VolumeMismatch, |it| {
+            free(it).volume.volume.class = None
+        }),
+        (Cause::VolumeMismatch, |it| free(it).claim.terms.bytes = 1),
+        (Cause::VolumeMismatch, |it| {
+            free(it).claim.terms.is_block = true
+        }),
+        (Cause::VolumeMismatch, |it| {
+            free(it).volume.terms.access_modes.clear()
+        }),
+        (Cause::VolumeMismatch, |it| {
+            free(it).volume.volume.deleting = true
+        }),
+        // Where each names the other, the binder checks nothing.
+        (Cause::StillWaiting, |it| it.claim.terms.bytes = 1),
+        (Cause::VolumeTaken, |it| {
+            it.volume.volume.claim = held_for("data", Some("old"))
+        }),
+        (Cause::VolumeTaken, |it| {
+            it.volume.volume.claim = held_for("other", None)
+        }),
+        (Cause::VolumeMissing, |it| {
+            it.claim.volume = Some("typo".into())
+        }),
+        (Cause::ClaimLost, |it| {
+            (it.claim.phase, it.claim.volume) = (ClaimPhase::Lost, Some("gone".into()))
+        }),
+        (Cause::ClaimLost, |it| {
+            (it.claim.phase, it.volume.volume.claim) = (ClaimPhase::Lost, held_for("data", None))
+        }),
+        (Cause::StillWaiting, |it| _ = searching(it)),
+        (Cause::VolumeMismatch, |it| {
+            searching(it).volume.volume.claim = held_for("data", Some("old"))
+        }),
+        (Cause::VolumeMismatch, |it| {
+            let match_labels = Some([("team".into(), "a".into())].into());
+            searching(it).claim.selector = Some(LabelSelector {
+                match_labels,
+                ..Default::default()
+            });
+        }),
+        (Cause::VolumeMissing, |it| {
+            dynamic(it).class.parameters.clear()
+        }),
+        (Cause::NoConsumer, |it| {
+            dynamic(it).class.volume_binding_mode = VolumeBindingMode::WaitForFirstConsumer
+        }),
+        (Cause::ClaimRefused, |it| {
+            dynamic(it).claim.has_data_source = true
+        }),
+        (Cause::ClaimRefused, |it| {
+            dynamic(it).claim.terms.access_modes = vec!["ReadOnlyMany".into()]
+        }),
+        (Cause::PathRefused, |it| {
+            dynamic(it).claim.name = "a".repeat(63);
+            it.class
+                .parameters
+                .insert("subPathPattern".into(), "${.PVC.name}".into());
+        }),
+        (Cause::DriverUnavailable, |it| {
+            dynamic(it).plugin.ready = false
+        }),
+        (Cause::NotChecked, |it| _ = dynamic(it)),
+        (Cause::StillWaiting, |it| dynamic(it).claim.created = NOW),
+        (
+            Cause::StsUnreachable,
+            |it| dynamic(it).says = r#"failed to refresh cached credentials, Post "https://sts.eu-west-1.amazonaws.com/": i/o timeout"#,
+        ),
+        (Cause::FailureUnconfirmed, |it| {
+            dynamic(it).says = "Failed to locate a free GID"
+        }),
+        (Cause::GidRangeFull, |it| {
+            (dynamic(it).says, it.denied) = ("Failed to locate a free GID", "AccessPoints")
+        }),
+    ];
+    let (namespace, name) = ("", "data");
+    for (index, (expected, change)) in rows.iter().enumerate() {
+        let mut cluster = Cluster::new();
+        (cluster.claim.phase, cluster.pod.is_pending) = (ClaimPhase::Pending, false);
+        change(&mut cluster);
+        let of_claim = cluster.verdict(Patient::Claim { namespace, name }, &[Topic::Binding]);
+        assert_eq!(of_claim, [*expected], "row {index}");
+        assert_eq!(
+            cluster.verdict(Patient::Everything, &[Topic::Waiting]),
+            of_claim,
+            "row {index}"
+        );
+    }
+    let mut cluster = Cluster::new();
+    (cluster.claim.phase, dynamic(&mut cluster).claim.class) =
+        (ClaimPhase::Pending, Some("typo".into()));
+    assert_eq!(
+        cluster.verdict(Patient::Claim { namespace, name }, &[Topic::Binding]),
+        [Cause::ClassMissing]
+    );
 }
 
-fn volumes(attributes: Tags) -> Fact {
-    let volume = DriverVolume {
-        volume: Volume {
-            mount_target_ip: attributes.get("mounttargetip").cloned(),
-            ..volume()
+#[test]
+fn the_checks_choose_among_the_causes_that_a_pods_event_allows() {
+    const DENIED: &str = "access denied by server while mounting";
+    const LATE: &str = "code = DeadlineExceeded";
+    const UNRESOLVED: &str = "Failed to resolve \"fs-01234567.efs\"";
+    fn unscheduled(it: &mut Cluster, words: &str) {
+        (it.pod.node, it.pod.unschedulable) = (None, Some(words.into()));
+    }
+    let rows: &[Row] = &[
+        (Cause::NotChecked, |_| {}),
+        (Cause::StillWaiting, |it| it.pod.scheduled = NOW),
+        (Cause::NodesNotAdmitted, |it| {
+            it.facts.push(Fact::MountTargetGroups(Arc::default()))
+        }),
+        (Cause::DuplicateHandle, |it| {
+            _ = it.pod.claims.insert("again".into(), "data".into())
+        }),
+        (Cause::ClaimMissing, |it| it.claim.deleting = true),
+        (Cause::VolumeInvalid, |it| it.pod.has_inline_volume = true),
+        (Cause::PodUnschedulable, |it| {
+            unscheduled(it, "3 node(s) had volume node affinity conflict")
+        }),
+        (Cause::NodeTainted, |it| {
+            unscheduled(it, "1 node(s) had untolerated taint(s)");
+            let node = Node {
+                name: "node".into(),
+                has_driver_taint: true,
+                ready_since: Some(Timestamp::UNIX_EPOCH),
+                ..Default::default()
+            };
+            it.facts.push(Fact::Nodes(vec![node].into()));
+        }),
+        (Cause::MountRefused, |it| it.says = DENIED),
+        (Cause::PolicyBlocksMounts, |it| {
+            (it.says, it.denied) = (DENIED, "Policy")
+        }),
+        (Cause::AccessPointMissing, |it| {
+            (it.says, it.access_point.state) = (DENIED, State::Deleted)
+        }),
+        (Cause::MountTargetUnreachable, |it| it.says = LATE),
+        (Cause::NfsPortBlocked, |it| {
+            (it.says, it.denied) = (LATE, "SecurityGroup")
+        }),
+        (Cause::DriverOutOfMemory, |it| {
+            (it.says, it.plugin.out_of_memory) = (LATE, Some(Box::default()))
+        }),
+        (Cause::NameNotResolved, |it| it.says = UNRESOLVED),
+        (Cause::ZoneUncovered, |it| {
+            (it.says, it.facts) = (UNRESOLVED, vec![Fact::MountTargets(Arc::default())])
+        }),
+        (Cause::FailureUnconfirmed, |it| {
+            it.says = "not found in the list of registered CSI drivers"
+        }),
+        (Cause::CsiDriverUnfit, |it| {
+            let driver = CsiDriver {
+                needs_attachment: true,
+                ..Default::default()
+            };
+            (it.says, it.facts) = (
+                "waiting for external-attacher",
+                vec![Fact::CsiDriver(Some(driver).into())],
+            );
+        }),
+        (Cause::MountOptionsInvalid, |it| {
+            (it.says, it.volume.volume.mount_options) = ("Traceback", vec!["notls".into()])
+        }),
+    ];
+    let (pod, stages) = (
+        Patient::Pod {
+            namespace: "",
+            name: "web",
         },
-        handle: ID.into(),
-        attributes,
-        ..Default::default()
-    };
-    Fact::DriverVolumes(vec![volume].into())
-}
-
-/// In a cluster with one volume, unless `facts` say otherwise.
-fn outcome(check: &str, mut facts: Vec<Fact>) -> Check {
-    facts.extend([
-        volumes(Tags::new()),
-        Fact::Classes(Arc::default()),
-        Fact::Cluster(Some(EksCluster::default()).into()),
-        Fact::FileSystem(Some(FileSystem::default()).into()),
-    ]);
-    let report = examine(
-        &World::new(&Facts(facts)),
-        &Settings::new("demo", "eu-west-1"),
-        None,
+        [Topic::Scheduling, Topic::Mounting],
     );
-    report
-        .checks
-        .into_iter()
-        .find(|it| it.check == check)
-        .unwrap()
-}
-
-#[test]
-fn a_file_system_is_lost_only_where_its_cluster_is_found() {
-    let absent = || Fact::FileSystem(Arc::default());
-    assert_eq!(outcome("state", vec![absent()]).verdict, Verdict::Fault);
-    let elsewhere = outcome("state", vec![absent(), Fact::Cluster(Arc::default())]);
-    assert_eq!(elsewhere.verdict, Verdict::Unknown);
-    assert!(elsewhere.findings[0].cure.contains("AWS_PROFILE"));
-}
-
-#[test]
-fn the_cure_of_a_policy_opens_no_more_than_mounts_need() {
-    let statement = |effect, condition| json!({"Effect": effect, "Principal": "*", "Action": "*", "Condition": condition});
-    let cure = |statements: Vec<Value>| {
-        let policy = Fact::Policy(Some(document::document(statements)).into());
-        let cure = outcome("policy", vec![policy]).findings.remove(0).cure;
-        ["AccessedViaMountTarget", "Deny", "option iam"].map(|words| cure.contains(words))
-    };
-    let only_tls = statement("Deny", json!({"Bool": {"aws:SecureTransport": "false"}}));
-    assert_eq!(cure(vec![only_tls]), [true, false, true]);
-    let both = ["Allow", "Deny"].map(|effect| statement(effect, json!({})));
-    assert_eq!(cure(both.into()), [false, true, true]);
-}
-
-#[test]
-fn following_a_volumes_cure_changes_neither_its_directory_nor_its_rights() {
-    let cure = |attributes: Tags, mode: &str| {
-        let access_modes = [mode.to_owned()].into();
-        let volume = DriverVolume {
-            volume: volume(),
-            handle: ID.into(),
-            attributes,
-            access_modes,
-        };
-        let facts = vec![Fact::DriverVolumes(vec![volume].into())];
-        outcome("handles and options", facts)
-            .findings
-            .remove(0)
-            .cure
-    };
-    let of_path = cure([("path".into(), "/reports".into())].into(), "ReadWriteMany");
-    assert!(
-        of_path.starts_with("Move its value into the handle"),
-        "{of_path}"
-    );
-    let of_mode = cure(Tags::new(), "ReadOnlyMany");
-    assert!(
-        of_mode.contains("the mount option ro") && of_mode.contains("Retain"),
-        "{of_mode}"
-    );
-}
-
-#[test]
-fn a_volume_or_class_that_would_take_every_file_with_it_is_found() {
-    let reasons = |check, deletes_directories| {
-        let volume = Volume {
-            source: VolumeSource::from_handle(&format!("{ID}::fsap-01234567"), &[]),
-            ..volume()
-        };
-        let parameters = [
-            ("fileSystemId", ID),
-            ("subPathPattern", "/"),
-            ("ensureUniqueDirectory", "false"),
-        ];
-        let class = Class {
-            provisioner: names::CSI_DRIVER.into(),
-            parameters: parameters
-                .map(|(key, value)| (key.into(), value.into()))
-                .into(),
-            ..Default::default()
-        };
-        let facts = vec![
-            Fact::DriverVolumes(
-                vec![DriverVolume {
-                    volume,
-                    ..Default::default()
-                }]
-                .into(),
-            ),
-            Fact::Classes(vec![class].into()),
-            Fact::AccessPoints(
-                vec![AccessPoint {
-                    id: "fsap-01234567".into(),
-                    is_at_root: true,
-                    ..Default::default()
-                }]
-                .into(),
-            ),
-            Fact::DriverPods(
-                vec![DriverPod {
-                    deletes_directories,
-                    ..Default::default()
-                }]
-                .into(),
-            ),
-        ];
-        Vec::from_iter(outcome(check, facts).findings.iter().map(|it| it.reason))
-    };
-    for check in ["access points", "parameters"] {
-        assert!(
-            reasons(check, true).contains(&Cause::RootWouldBeDeleted),
-            "{check}"
-        );
-        assert!(
-            !reasons(check, false).contains(&Cause::RootWouldBeDeleted),
-            "{check}"
+    for (index, (expected, change)) in rows.iter().enumerate() {
+        let mut cluster = Cluster::new();
+        change(&mut cluster);
+        assert_eq!(cluster.verdict(pod, &stages), [*expected], "row {index}");
+        assert_eq!(
+            cluster.verdict(Patient::Everything, &[Topic::Waiting]),
+            [*expected],
+            "row {index}"
         );
     }
-}
-
-fn host(name: &str) -> Host {
-    Host {
-        name: name.into(),
-        is_up: true,
-        ..Default::default()
-    }
-}
-
-fn plugin_on(node: &str) -> PluginPod {
-    let pod = DriverPod {
-        ready: true,
-        credentials: PodCredentials::PodIdentity,
-        ..Default::default()
-    };
-    PluginPod {
-        pod,
-        node: Some(node.into()),
-        ..Default::default()
-    }
-}
-
-#[test]
-fn only_a_linux_node_that_is_up_needs_the_plugin() {
-    let verdict = |hosts: Vec<Host>, pods: Vec<PluginPod>| {
-        let facts = vec![Fact::Hosts(hosts.into()), Fact::PluginPods(pods.into())];
-        outcome("node plugin", facts).verdict
-    };
-    let windows = Host {
-        is_windows: true,
-        ..host("b")
-    };
-    let joining = Host {
-        is_up: false,
-        ..host("c")
-    };
-    let served = || vec![plugin_on("a")];
-    assert_eq!(
-        verdict(vec![host("a"), windows, joining.clone()], served()),
-        Verdict::Ok
-    );
-    assert_eq!(
-        verdict(vec![host("a"), host("b")], served()),
-        Verdict::Fault
-    );
-    assert_eq!(verdict(vec![joining], vec![]), Verdict::Unknown);
-}
-
-#[test]
-fn pod_identity_needs_its_agent_except_in_auto_mode() {
-    let verdict = |is_auto_mode, agent: &str| {
-        let hosts = vec![
-            Host {
-                is_auto_mode,
-                ..host("a")
-            },
-            host("b"),
-        ];
-        let facts = Facts(vec![
-            Fact::Hosts(hosts.into()),
-            Fact::AgentNodes(vec![agent.to_owned()].into()),
-        ]);
-        let exam = Exam {
-            world: &World::new(&facts),
-            settings: &Settings::new("demo", ""),
-        };
-        let mut report = Report::default();
-        report.check("", "", |found| {
-            identity::check_agent(&exam, found, &[plugin_on("a")])
-        });
-        report.verdict()
-    };
-    assert_eq!(verdict(false, "a"), Verdict::Ok);
-    assert_eq!(verdict(false, "b"), Verdict::Fault);
-    assert_eq!(verdict(true, "b"), Verdict::Ok);
-}
-
-#[test]
-fn a_mount_that_has_since_succeeded_is_no_fault() {
-    let verdict = |has_mounted, message: &str| {
-        let failure = Failure {
-            is_about_pod: true,
-            message: message.into(),
-            ..Default::default()
-        };
-        let pod = PendingPod {
-            has_mounted,
-            claims: [("data".into(), "data".into())].into(),
-            ..Default::default()
-        };
-        let claim = ClaimOrigin {
-            volume: Some("pv".into()),
-            ..Default::default()
-        };
-        let facts = vec![
-            Fact::Failures(vec![failure].into()),
-            Fact::PendingPod(Some(pod).into()),
-            Fact::ClaimOrigin(Some(claim).into()),
-            Fact::Volume(Some(volume()).into()),
-        ];
-        outcome("recent events", facts).verdict
-    };
-    let mount = "MountVolume.SetUp failed for volume \"pv\"";
-    assert_eq!(verdict(false, mount), Verdict::Fault);
-    assert_eq!(verdict(true, mount), Verdict::Ok);
-    let sub_path = "failed to create subPath directory for volumeMount \"data\"";
-    assert_eq!(verdict(true, sub_path), Verdict::Fault);
-}
-
-#[test]
-fn a_pinned_address_is_followed_from_every_zone() {
-    let findings = |check, state| {
-        let ipv4 = Some(Ipv4Addr::new(10, 0, 0, 5));
-        let target = MountTarget {
-            zone: "a".into(),
-            ipv4,
-            state,
-            ..Default::default()
-        };
-        let node = Node {
-            name: "node-b".into(),
-            zone: Some("b".into()),
-            addresses: vec![Ipv4Addr::new(10, 0, 1, 9).into()],
-            ..Default::default()
-        };
-        let facts = vec![
-            volumes([("mounttargetip".into(), "10.0.0.5".into())].into()),
-            Fact::MountTargets(vec![target].into()),
-            Fact::MountTargetGroups(Arc::default()),
-            Fact::Nodes(vec![node].into()),
-        ];
-        Vec::from_iter(outcome(check, facts).findings.iter().map(|it| it.reason))
-    };
-    assert_eq!(findings("mount targets", State::Available), []);
-    assert_eq!(
-        findings("mount targets' ingress", State::Available),
-        [Cause::NodesNotAdmitted]
-    );
-    assert_eq!(
-        findings("mount targets", State::Error),
-        [Cause::MountTargetUnavailable]
-    );
+    let mut cluster = Cluster::new();
+    (cluster.says, cluster.pod.has_mounted) = (LATE, true);
+    assert_eq!(cluster.verdict(pod, &stages), [], "it has mounted since");
 }

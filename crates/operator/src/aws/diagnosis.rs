@@ -1,9 +1,9 @@
-//! The reads that only `doctor` makes, with its user's credentials.
+//! The reads that only check: network ACLs, prefix lists and IAM's simulator.
 
 use aws_sdk_ec2::types as ec2;
 use aws_sdk_iam::types as iam;
 use efs_operator_planner::model::Observed;
-use efs_operator_planner::model::facts::{AclEntry, Decision, NetworkAcl};
+use efs_operator_planner::model::facts::{AclEntry, Decision, Evaluation, NetworkAcl};
 use ipnet::IpNet;
 use serde_json::{Map, Value};
 
@@ -49,26 +49,34 @@ impl Aws {
         listed.await
     }
 
-    pub(super) async fn decision(
+    pub(super) async fn evaluations(
         &self,
         role_arn: &str,
-        action: &str,
+        actions: &str,
         resource: &str,
         context: &str,
-    ) -> Observed<Decision> {
+    ) -> Observed<Vec<Evaluation>> {
         let operation = "SimulatePrincipalPolicy";
         let context: Map<String, Value> = serde_json::from_str(context).unwrap_or_default();
         let entries: Vec<_> = context.iter().map(context_entry).collect();
         let reply = self.iam.call(operation, |iam| {
             iam.simulate_principal_policy()
                 .policy_source_arn(role_arn)
-                .action_names(action)
+                .set_action_names(Some(actions.split(',').map(str::to_owned).collect()))
                 .resource_arns(resource)
                 .set_context_entries(Some(entries.clone()))
                 .send()
         });
-        let result = reply.await?.evaluation_results.into_iter().flatten().next();
-        (result.map(decision)).ok_or_else(|| self.iam.unreadable(operation))
+        let results = reply.await?.evaluation_results.unwrap_or_default();
+        if results.len() != actions.split(',').count() {
+            return Err(self.iam.unreadable(operation));
+        }
+        let evaluation = |it: iam::EvaluationResult| Evaluation {
+            decision: decision(&it),
+            action: it.eval_action_name,
+            missing_keys: it.missing_context_values.unwrap_or_default(),
+        };
+        Ok(results.into_iter().map(evaluation).collect())
     }
 }
 
@@ -116,16 +124,13 @@ fn context_entry((key, value): (&String, &Value)) -> iam::ContextEntry {
         .build()
 }
 
-fn decision(result: iam::EvaluationResult) -> Decision {
+fn decision(result: &iam::EvaluationResult) -> Decision {
     let (organization, boundary) = (
         result.organizations_decision_detail(),
         result.permissions_boundary_decision_detail(),
     );
     match result.eval_decision {
         iam::PolicyEvaluationDecisionType::Allowed => Decision::Allowed,
-        _ if !result.missing_context_values().is_empty() => {
-            Decision::DependsOn(result.missing_context_values().to_vec())
-        }
         _ if organization.is_some_and(|it| !it.allowed_by_organizations) => {
             Decision::DeniedByOrganization
         }

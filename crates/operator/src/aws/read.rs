@@ -45,7 +45,7 @@ impl Aws {
             Association: association(cluster, namespace, service_account);
             NetworkAcls: network_acls(vpc_id);
             PrefixList: prefix_list(id);
-            Decision: decision(role_arn, action, resource, context);
+            Evaluations: evaluations(role_arn, actions, resource, context);
         })
     }
 

@@ -4,7 +4,8 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use efs_operator_commands::doctor;
-use efs_operator_commands::doctor::{Check, Report, Verdict};
+use efs_operator_commands::doctor::{Check, Patient, Report, Verdict};
+use jiff::Timestamp;
 use serde::Serialize;
 
 use super::flags::Flags;
@@ -17,6 +18,8 @@ Exit status: 1 for a fault or an error; else 2 if a check could not be made; els
 
 Examples:
   efs-operator doctor
+  efs-operator doctor -n team-a pod/web
+  efs-operator doctor -n team-a pvc/data
   efs-operator doctor efs-sc --context staging
   efs-operator doctor -o json | jq '.checks[].findings[]'";
 
@@ -24,8 +27,11 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Check only this EfsStorage, StorageClass, PersistentVolume or file system
+    /// Check only pod/NAME, pvc/NAME, or this EfsStorage, StorageClass, PersistentVolume or file system
     name: Option<String>,
+    /// The namespace of that pod or claim [default: that of the kubeconfig's context]
+    #[arg(long, short)]
+    namespace: Option<String>,
     #[command(flatten)]
     output: Output,
 }
@@ -39,18 +45,31 @@ struct Outcome<'a> {
 impl Args {
     pub async fn run(self, flags: &Flags) -> Result<ExitCode> {
         let (kube, aws) = (flags.kube().await?, flags.aws_of_cluster().await?);
-        let (settings, name) = (flags.settings(aws.region())?, self.name.as_deref());
+        let (settings, client) = (flags.settings(aws.region())?, kube.client());
+        let namespace = self
+            .namespace
+            .as_deref()
+            .unwrap_or(client.default_namespace());
+        let patient = patient(self.name.as_deref(), self.namespace.is_some(), namespace)?;
         let spinner = terminal::spinner("Reading the cluster and AWS");
-        let live = Live::new(&aws, &kube);
+        let (live, now) = (Live::new(&aws, &kube), Timestamp::now());
         let report = live
-            .ask(|world| doctor::examine(world, &settings, name))
+            .ask(|world| doctor::examine(world, &settings, patient, now))
             .await;
         drop(spinner);
-        if let Some(name) = name.filter(|_| report.checks.is_empty()) {
-            bail!(
+        match patient {
+            _ if !report.checks.is_empty() => {}
+            Patient::Everything => {}
+            Patient::Named(name) => bail!(
                 "no EfsStorage, EFS class, EFS volume or file system in use is called {name:?}: \
-                 leave the name out to check them all"
-            );
+                 write pod/NAME or pvc/NAME for a pod or a claim, or leave the name out to check them all"
+            ),
+            Patient::Claim { name, .. } => bail!(
+                "the namespace {namespace:?} has no claim {name:?}: name its namespace with -n"
+            ),
+            Patient::Pod { name, .. } => {
+                bail!("the namespace {namespace:?} has no pod {name:?}: name its namespace with -n")
+            }
         }
         let (verdict, checks) = (report.verdict(), &report.checks);
         self.output
@@ -61,6 +80,33 @@ impl Args {
             Verdict::Unknown => 2,
         }))
     }
+}
+
+/// Takes kubectl's spellings of a kind.
+fn patient<'a>(
+    name: Option<&'a str>,
+    has_namespace: bool,
+    namespace: &'a str,
+) -> Result<Patient<'a>> {
+    let Some((kind, name)) = name.and_then(|it| it.split_once('/')) else {
+        if has_namespace {
+            bail!("-n goes with a pod or a claim: write pod/NAME or pvc/NAME");
+        }
+        return Ok(name.map_or(Patient::Everything, Patient::Named));
+    };
+    let kind = kind.split('.').next().unwrap_or(kind).to_lowercase();
+    Ok(match &*kind {
+        "po" | "pod" | "pods" => Patient::Pod { namespace, name },
+        "pvc" | "persistentvolumeclaim" | "persistentvolumeclaims" => {
+            Patient::Claim { namespace, name }
+        }
+        "pv" | "persistentvolume" | "sc" | "storageclass" | "efs" | "efsstorage" => {
+            Patient::Named(name)
+        }
+        _ => {
+            bail!("cannot check a {kind:?}: write pod/NAME or pvc/NAME, with -n for its namespace")
+        }
+    })
 }
 
 fn text(report: &Report) -> String {

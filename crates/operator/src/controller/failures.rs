@@ -2,22 +2,30 @@
 
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
 use efs_operator_commands::doctor;
 use efs_operator_planner::model::facts::Failure;
 use efs_operator_planner::model::{Fact, Fault, FaultKind, Observed, Read, Source};
 use futures::StreamExt;
+use jiff::Timestamp;
 
 use super::context::Context;
-use crate::facts::fetch;
 use crate::facts::fetch::Reader;
+use crate::facts::{AwsFacts, Freshness, fetch};
 use crate::k8s::Answer;
+use crate::limiter::Limiter;
+
+/// Facts that are newer than a failure will do, so pods that fail together share them.
+const OLDEST_FACTS: Duration = Duration::from_secs(30);
 
 pub async fn explain_each(context: Arc<Context>) {
+    // Any tenant can make pods fail, which must not use up EFS's quota.
+    let pace = Limiter::new(2.0, 40);
     let mut failures = pin!(context.kube.watch_failures());
     while let Some(failure) = failures.next().await {
-        let explained = (|| explain(&context, &failure))
+        let explained = (|| explain(&context, &pace, &failure))
             .retry(ExponentialBuilder::new())
             .when(|fault| matches!(fault.kind, FaultKind::Throttled | FaultKind::Unavailable));
         // A failure that lasts is repeated, which makes another try.
@@ -30,10 +38,20 @@ pub async fn explain_each(context: Arc<Context>) {
     }
 }
 
-async fn explain(context: &Context, failure: &Failure) -> Result<(), Fault> {
-    let (cluster, settings) = (Cluster(context), &context.settings);
-    let explanation =
-        fetch::ask(&cluster, |world| doctor::explain(world, settings, failure)).await?;
+async fn explain(context: &Context, pace: &Limiter, failure: &Failure) -> Result<(), Fault> {
+    let (settings, now) = (&context.settings, Timestamp::now());
+    // An Event's time is rounded down to the second.
+    let age = Duration::try_from(now.duration_since(failure.last_seen)).unwrap_or_default();
+    let age = age.saturating_sub(Duration::from_secs(1)).min(OLDEST_FACTS);
+    let cluster = Cluster {
+        context,
+        pace,
+        aws: AwsFacts::new(&context.aws, &context.cache, Freshness::within(age)),
+    };
+    let explanation = fetch::ask(&cluster, |world| {
+        doctor::explain(world, settings, failure, now)
+    })
+    .await?;
     if let Some(explanation) = explanation {
         let write = context.kube.explain(failure, &explanation);
         context.term.guard(write).await?;
@@ -41,17 +59,21 @@ async fn explain(context: &Context, failure: &Failure) -> Result<(), Fault> {
     Ok(())
 }
 
-/// Answers from the watches where it can, and keeps nothing.
-struct Cluster<'a>(&'a Context);
+/// Answers from the watches and the cache where it can.
+struct Cluster<'a> {
+    context: &'a Context,
+    pace: &'a Limiter,
+    aws: AwsFacts,
+}
 
 impl Source for Cluster<'_> {
     fn get(&self, read: &Read) -> Option<Observed<Fact>> {
         match read {
-            Read::Kube(read) => match self.0.watches.get(read, None) {
+            Read::Kube(read) => match self.context.watches.get(read, None) {
                 Answer::Known(fact) => Some(fact),
                 Answer::Syncing | Answer::Unwatched => None,
             },
-            Read::Aws(_) => None,
+            Read::Aws(read) => self.aws.get(read),
         }
     }
 }
@@ -59,8 +81,11 @@ impl Source for Cluster<'_> {
 impl Reader for Cluster<'_> {
     async fn read(&self, read: &Read) -> Observed<Fact> {
         match read {
-            Read::Kube(read) => self.0.kube.read(read).await,
-            Read::Aws(read) => self.0.aws.read(read).await,
+            Read::Kube(read) => self.context.kube.read(read).await,
+            Read::Aws(read) => {
+                self.pace.wait().await;
+                self.aws.read(read).await
+            }
         }
     }
 }

@@ -24,6 +24,15 @@ impl Freshness {
         }
     }
 
+    /// Any fact will do that was read within `age`.
+    pub fn within(age: Duration) -> Self {
+        let new = Self::new(age);
+        Self {
+            own: new.shared,
+            ..new
+        }
+    }
+
     /// As [`Self::new`], but nothing that was too old counts again.
     pub fn renew_all(&mut self, reuse: Duration) {
         let Self { own, shared, .. } = Self::new(reuse);
@@ -61,5 +70,7 @@ pub fn is_shared(read: &AwsRead) -> bool {
             | GroupsByAddress { .. }
             | KarpenterGroups { .. }
             | SecurityGroup { .. }
+            | NetworkAcls { .. }
+            | PrefixList { .. }
     )
 }

@@ -5,11 +5,10 @@ use std::sync::Arc;
 use efs_operator_planner::model::facts::{Volume, VolumeSource};
 use efs_operator_planner::model::{Fact, KubeRead, Observed, names};
 use k8s_openapi::api::core::v1::Namespace;
-use k8s_openapi::api::storage::v1::CSIDriver;
 use kube::api::ListParams;
 use tokio::time::Instant;
 
-use super::resources::slim;
+use super::resources::{driver, failures, slim};
 use super::{Kube, Object, StoredStorage};
 
 impl Kube {
@@ -82,7 +81,15 @@ impl Kube {
             }
             KubeRead::Namespace { name } => Fact::Namespace(self.stays::<Namespace>(name).await?),
             KubeRead::CsiDriver {} => {
-                Fact::CsiDriver(self.stays::<CSIDriver>(names::CSI_DRIVER).await?)
+                let params = everything.fields(&name_selector(names::CSI_DRIVER));
+                let mut found = self.list(&self.all(), params, driver::csi_driver).await?;
+                Fact::CsiDriver(found.pop().into())
+            }
+            KubeRead::RegisteredNodes {} => {
+                let found = self
+                    .list(&self.all(), everything, driver::registered_node)
+                    .await?;
+                Fact::RegisteredNodes(found.into())
             }
             KubeRead::ServiceAccount { namespace, name } => {
                 let account = self.get(&self.within(namespace), name).await?;
@@ -94,23 +101,51 @@ impl Kube {
             } => {
                 let api = self.within(namespace);
                 let params = everything.fields(&pod_selector(service_account));
-                Fact::DriverPods(self.list(&api, params, slim::driver_pod).await?.into())
+                Fact::DriverPods(self.list(&api, params, driver::pod).await?.into())
+            }
+            KubeRead::NodePluginPods { namespace } => {
+                let (api, params) = (
+                    self.within(namespace),
+                    everything.labels(driver::NODE_PLUGIN_PODS),
+                );
+                Fact::NodePluginPods(self.list(&api, params, driver::pod).await?.into())
+            }
+            KubeRead::AgentNodes {} => {
+                let params = everything.labels(driver::AGENT_PODS);
+                Fact::AgentNodes(
+                    self.list(&self.all(), params, driver::agent_node)
+                        .await?
+                        .into(),
+                )
+            }
+            KubeRead::DriverRefusals {} => {
+                let params = everything.fields(failures::PROVISIONING_FAILED);
+                Fact::DriverRefusals(
+                    self.list(&self.all(), params, failures::driver_refusal)
+                        .await?
+                        .into(),
+                )
             }
             KubeRead::StorageStatus { name } => {
                 let stored = self.storage(name).await?;
                 Fact::StorageStatus(stored.and_then(|it| it.storage.status).into())
             }
-            KubeRead::PluginPods {} => Fact::PluginPods(self.plugin_pods().await?.into()),
-            KubeRead::Hosts {} => Fact::Hosts(self.hosts().await?.into()),
-            KubeRead::AgentNodes {} => Fact::AgentNodes(self.agent_nodes().await?.into()),
+            KubeRead::ControllerAccounts {} => {
+                Fact::ControllerAccounts(self.controller_accounts().await?.into())
+            }
             KubeRead::DriverVolumes {} => Fact::DriverVolumes(self.driver_volumes().await?.into()),
+            KubeRead::DriverVolume { name } => {
+                Fact::DriverVolume(self.driver_volume(name).await?.into())
+            }
             KubeRead::Failures {} => Fact::Failures(self.failures().await?.into()),
-            KubeRead::ClaimOrigin { namespace, name } => {
-                Fact::ClaimOrigin(self.claim_origin(namespace, name).await?.into())
+            KubeRead::ClaimDetails { namespace, name } => {
+                Fact::ClaimDetails(self.claim_details(namespace, name).await?.into())
             }
-            KubeRead::PendingPod { namespace, name } => {
-                Fact::PendingPod(self.pending_pod(namespace, name).await?.into())
+            KubeRead::UnboundClaims {} => Fact::UnboundClaims(self.unbound_claims().await?.into()),
+            KubeRead::PodDetails { namespace, name } => {
+                Fact::PodDetails(self.pod_details(namespace, name).await?.into())
             }
+            KubeRead::PendingPods {} => Fact::PendingPods(self.pending_pods().await?.into()),
             KubeRead::HasEvent { namespace, name } => {
                 Fact::HasEvent(self.has_event(namespace, name).await?.into())
             }

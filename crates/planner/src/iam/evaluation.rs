@@ -104,7 +104,7 @@ impl Request<'_> {
         {
             "stringequals" => listed.any(|it| it == actual),
             "stringequalsignorecase" | "bool" => listed.any(|it| it.eq_ignore_ascii_case(actual)),
-            "stringlike" => listed.any(|it| matches(it, actual)),
+            "stringlike" | "arnlike" | "arnequals" => listed.any(|it| matches(it, actual)),
             _ => return None,
         };
         Some(is_listed != is_negated)

@@ -46,6 +46,8 @@ pub const RESTARTS_ANNOTATION: &str = "efs-operator.io/restarts";
 pub const CSI_DRIVER: &str = "efs.csi.aws.com";
 /// The driver puts it on each access point that it makes.
 pub const DRIVER_TAG: &str = "efs.csi.aws.com/cluster";
+/// Keeps pods off a new node until the driver's node plugin, which takes it off, has started.
+pub const DRIVER_TAINT: &str = "efs.csi.aws.com/agent-not-ready";
 /// Karpenter puts new nodes in the groups that have this tag, with the cluster's name as its value.
 pub const KARPENTER_TAG: &str = "karpenter.sh/discovery";
 /// The same in every partition, China included.

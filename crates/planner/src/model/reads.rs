@@ -150,11 +150,11 @@ reads! {
         InlinePolicies: inline_policies(role) -> Vec<String>;
         Association: association(cluster, namespace, service_account) -> Option<Association>;
 
-        // Only `doctor` asks these, so the operator's own policy does not allow them.
         NetworkAcls: network_acls(vpc_id) -> Vec<NetworkAcl>;
         PrefixList: prefix_list(id) -> Vec<IpNet>;
-        /// `context` is a JSON object of condition keys, each with a string or a list of them.
-        Decision: decision(role_arn, action, resource, context) -> Decision;
+        /// IAM's simulator on `actions`, which have commas between them. `context` is a JSON object
+        /// of condition keys, each with a string or a list of them.
+        Evaluations: evaluations(role_arn, actions, resource, context) -> Vec<Evaluation>;
     }
     Kube(KubeRead) {
         /// Every `EfsStorage`, the one being planned included.
@@ -181,25 +181,32 @@ reads! {
         StoragePods: storage_pods() -> Vec<StoragePod>;
         /// Whether a namespace exists and is not being deleted.
         Namespace: namespace(name) -> bool;
-        /// Whether the EFS CSIDriver object exists.
-        CsiDriver: csi_driver() -> bool;
+        CsiDriver: csi_driver() -> Option<CsiDriver>;
+        /// The names of the nodes whose CSINode lists the EFS driver.
+        RegisteredNodes: registered_nodes() -> Vec<String>;
         ServiceAccount: service_account(namespace, name) -> Option<ServiceAccount>;
         /// The pods of a service account that have not finished.
         DriverPods: driver_pods(namespace, service_account) -> Vec<DriverPod>;
+        /// The node plugin's pods that have not finished.
+        NodePluginPods: node_plugin_pods(namespace) -> Vec<DriverPod>;
+        /// The names of the nodes on which the Pod Identity agent is ready.
+        AgentNodes: agent_nodes() -> Vec<String>;
+        /// The failures in which AWS, or the way to it, refused the driver's controller.
+        DriverRefusals: driver_refusals() -> Vec<Failure>;
 
         // These explain failures, and no watch keeps them.
         StorageStatus: storage_status(name) -> Option<EfsStorageStatus>;
-        /// The driver's pods that have not finished, in whatever namespace.
-        PluginPods: plugin_pods() -> Vec<PluginPod>;
-        Hosts: hosts() -> Vec<Host>;
-        /// The names of the nodes on which the Pod Identity agent is ready.
-        AgentNodes: agent_nodes() -> Vec<String>;
+        /// The namespaces and service accounts under which the driver's controller is seen to run.
+        ControllerAccounts: controller_accounts() -> BTreeSet<(String, String)>;
         DriverVolumes: driver_volumes() -> Vec<DriverVolume>;
+        DriverVolume: driver_volume(name) -> Option<DriverVolume>;
         /// Those that the API server still holds: by default, of the last hour.
         Failures: failures() -> Vec<Failure>;
-        ClaimOrigin: claim_origin(namespace, name) -> Option<ClaimOrigin>;
-        /// `None` too for a pod that has started.
-        PendingPod: pending_pod(namespace, name) -> Option<PendingPod>;
+        ClaimDetails: claim_details(namespace, name) -> Option<ClaimDetails>;
+        UnboundClaims: unbound_claims() -> Vec<ClaimDetails>;
+        PodDetails: pod_details(namespace, name) -> Option<PodDetails>;
+        /// Those that have a claim, or a volume of the EFS driver.
+        PendingPods: pending_pods() -> Vec<PodDetails>;
         HasEvent: has_event(namespace, name) -> bool;
     }
 }

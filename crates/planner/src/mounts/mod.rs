@@ -7,12 +7,13 @@ pub mod changes;
 mod mount;
 mod network;
 mod nodes;
+pub mod options;
 mod policy;
 #[cfg(test)]
 mod tests;
 pub mod users;
 
-pub use mount::{Client, Mount, Route, has_option};
+pub use mount::{Client, Mount, Route};
 pub use network::{MountTargetAccess, Network, admits};
 pub use nodes::Nodes;
 pub use policy::{Policy, Rights};

@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 
+use super::options::{has_option, option_value};
 use crate::model::facts::{Volume, VolumeSource};
 
 /// Stands for an access point that is still to be made, which no policy can name.
@@ -38,7 +39,10 @@ impl Mount {
         let mut mount = Self::through(volume.source.access_point_id(), &volume.mount_options);
         mount.writes &= !volume.read_only;
         mount.client.tls = mount.client.access_point.is_some() || !volume.declines_tls;
-        if let Some(address) = &volume.mount_target_ip {
+        // The option beats the attribute.
+        if let Some(address) = &volume.mount_target_ip
+            && !matches!(mount.route, Route::Address(_))
+        {
             mount.route = Route::Address(address.clone());
         }
         match &volume.source {
@@ -84,6 +88,10 @@ impl Route {
         }
     }
 
+    pub fn needs_dns(&self) -> bool {
+        !matches!(self, Self::Address(_))
+    }
+
     /// Whether it takes a node of `node_zone` to the mount target with this zone and these addresses.
     pub fn leads_to(&self, node_zone: Option<&str>, zone: &str, addresses: &[IpAddr]) -> bool {
         match self {
@@ -92,19 +100,4 @@ impl Route {
             Self::Address(named) => named.parse().is_ok_and(|it| addresses.contains(&it)),
         }
     }
-}
-
-/// The driver lower-cases options, and one entry may hold several with commas between.
-fn each_option(options: &[String]) -> impl Iterator<Item = String> {
-    let split = options.iter().flat_map(|entry| entry.split(','));
-    split.map(|option| option.trim().to_ascii_lowercase())
-}
-
-pub fn has_option(options: &[String], name: &str) -> bool {
-    each_option(options).any(|option| option == name)
-}
-
-fn option_value(options: &[String], name: &str) -> Option<String> {
-    each_option(options)
-        .find_map(|option| Some(option.strip_prefix(name)?.strip_prefix('=')?.to_owned()))
 }

@@ -114,12 +114,25 @@ impl Policy {
             action: format!("elasticfilesystem:{}", action.to_lowercase()),
             resource: self.arn.as_deref(),
             context,
-            lacks: match client.access_point {
-                None => |key| key == ACCESS_POINT_KEY,
-                Some(_) => |_| false,
+            lacks: match (&client.access_point, client.iam) {
+                (None, false) => |key| key == ACCESS_POINT_KEY || is_of_signer(key),
+                (None, true) => |key| key == ACCESS_POINT_KEY,
+                (Some(_), false) => is_of_signer,
+                (Some(_), true) => |_| false,
             },
         }
     }
+}
+
+/// Whether only a request that is signed has this key.
+fn is_of_signer(key: &str) -> bool {
+    let keys = [
+        "aws:principalarn",
+        "aws:principalorg",
+        "aws:principaltag/",
+        "aws:username",
+    ];
+    keys.iter().any(|it| key.starts_with(it))
 }
 
 /// What the statements compare an access point's ARN with.

@@ -60,6 +60,15 @@ fn each_policy_admits_the_clients_that_it_should() {
             [No, No, No, Unknown],
         ),
         (statement("Allow", "*", json!({})), [Yes, Yes, No, Yes]),
+        (statement("Deny", "*", json!({})), [No, No, No, No]),
+        (
+            statement(
+                "Allow",
+                "*",
+                json!({"Condition": {"ArnLike": {"aws:PrincipalArn": "arn:aws:iam::1:role/*"}}}),
+            ),
+            [No, No, No, Unknown],
+        ),
         (
             statement(
                 "Allow",

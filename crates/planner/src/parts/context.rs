@@ -72,7 +72,7 @@ impl<'a> Context<'a> {
         !self.spec.storage_classes(self.name).is_empty()
     }
 
-    fn has_claims(&self) -> bool {
+    pub fn has_claims(&self) -> bool {
         self.spec
             .volumes
             .iter()

@@ -1,6 +1,6 @@
 //! What the parts are planned from.
 
-use efs_operator_crd::EfsStorage;
+use efs_operator_crd::{EfsStorage, Warning};
 use jiff::Timestamp;
 
 use crate::model::{Attempt, Settings};
@@ -30,14 +30,18 @@ pub struct DriverInput<'a> {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct DriverReport {
     /// `None` until an object with a StorageClass has been seen.
-    pub controller: Option<ControllerReport>,
-    pub csi_driver_missing_since: Option<Timestamp>,
+    pub controller: Option<PieceReport>,
+    /// With the CSIDriver object. `None` until they have been checked.
+    pub node_plugin: Option<PieceReport>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct ControllerReport {
+pub struct PieceReport {
     pub role_arn: Option<String>,
     pub problem: Option<Problem>,
-    /// Since when its pods have been missing, unready or without their role.
+    pub warnings: Vec<Warning>,
+    /// A read failed, so what it leaves unsaid is unknown.
+    pub cut_short: bool,
+    /// Since when it has not worked.
     pub gap_since: Option<Timestamp>,
 }

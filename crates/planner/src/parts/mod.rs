@@ -17,4 +17,5 @@ mod target;
 mod testing;
 pub(crate) mod volumes;
 
-pub use input::{ControllerReport, DriverInput, DriverReport, Input};
+pub use input::{DriverInput, DriverReport, Input, PieceReport};
+pub(crate) use target::Target;

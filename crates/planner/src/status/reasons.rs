@@ -24,6 +24,8 @@ pub enum Reason {
     TakingTooLong,
     /// `observeOnly` is set and the listed steps are due. Unset it, or edit the spec to match what exists.
     ObserveOnly,
+    /// An admission webhook or policy changes a field of the operator's class, volume or claim, which the message names. Exempt that object, or make the spec agree.
+    ChangedByAdmission,
     /// The stored spec cannot be used. Correct the field that the message names, or delete the object.
     InvalidSpec,
     /// A step is held, as it would cut a mount that is in use or move a claim off its files. Follow the cure in the message, or annotate `efs-operator.io/force-change: "true"`.
@@ -89,13 +91,19 @@ pub enum Reason {
     TooManySecurityGroups,
     /// No node may reach port 2049. Widen `network.allow`, or the rules of the groups in use.
     NodesNotAdmitted,
+    /// The nodes' egress rules, a network ACL or a prefix list keep every node from port 2049. Follow the cure in the message.
+    NetworkBlocksMounts,
 
-    /// The driver's service account has no pod, or its CSIDriver object is missing. Install the EFS CSI driver, or correct `--driver-namespace` and `--driver-service-account`.
+    /// The driver's controller has no pod, no node has its plugin, or its CSIDriver object is missing or unfit. Install the EFS CSI driver, or correct `--driver-namespace` and `--driver-service-account`.
     DriverNotInstalled,
     /// No pod of the driver's controller is ready. Describe its pods. It cannot run on Fargate: there, set `dynamicProvisioning: false` and use `volumes`.
     DriverUnavailable,
-    /// A pod of the driver lacks its role. The operator replaces it, for three rounds at most; after that, check EKS's identity webhook and restart the pods.
+    /// A pod of the driver lacks its role. The operator replaces it, with longer and longer pauses. If it lasts, check EKS's identity webhook.
     DriverPodsStale,
+    /// The driver runs, but its role or its Pod Identity agent does not let it provision. Follow the cure in the message.
+    DriverCannotProvision,
+    /// The driver serves someone else's class on its node's role, and the operator's role would not do for that class. Pass `--driver-identity=none`, or `--driver-role-arn`.
+    DriverCredentialsInUse,
     /// A role with the operator's name lacks its tag. Put the tag back, or pass the role as `--driver-role-arn`.
     RoleConflict,
     /// The cluster has no OIDC issuer, or its IAM provider lacks the STS audience. Give `--oidc-issuer`, or add the audience.
@@ -129,6 +137,18 @@ pub enum WarningReason {
     ZoneSkipped,
     /// The listed nodes may not reach port 2049. Widen `network.allow`, or keep the pods off them.
     NodesNotAdmitted,
+    /// The listed nodes lack the driver's plugin, keep its taint, or are kept from port 2049 by an egress rule, a network ACL or a prefix list. Follow the cure in the message.
+    NodesCannotMount,
+    /// The cluster has Fargate nodes, and the listed volumes have a handle that Fargate refuses. Keep their pods on EC2 nodes, or use `volumes`.
+    FargateCannotMount,
+    /// The driver has just stopped working, as it may in a rollout. After two minutes the object is no longer Ready.
+    DriverDisrupted,
+    /// A claim is Pending because the driver has no credentials, is denied, or cannot reach AWS. Run the `doctor` command in the message.
+    DriverCannotProvision,
+    /// A pod of the driver was killed for lack of memory within the last hour. Raise its limit.
+    DriverOutOfMemory,
+    /// The operator lacks a right that only its checks need. Run `efs-operator bootstrap` again.
+    NotChecked,
     /// The listed nodes have no security group that is tagged for the cluster, so their whole subnet is admitted. Tag a group that only nodes have `kubernetes.io/cluster/NAME`, or list it in `network.allow.securityGroupIds`.
     SubnetAdmitted,
     /// `network.allow.cidrs` holds `0.0.0.0/0` or `::/0`, so whatever has a route to the VPC can connect. List the clients' ranges or groups instead.

@@ -179,7 +179,7 @@ fn add_zone(universe: &mut Universe, rng: &mut Rng, zone: &str) {
                 name: format!("node-{number}"),
                 zone: Some(zone.to_owned()),
                 addresses: vec![address],
-                compute: Compute::Ec2,
+                ..Node::default()
             });
         }
     }

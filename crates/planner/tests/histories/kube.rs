@@ -129,9 +129,9 @@ impl Kube {
                 name: format!("driver-{uid}"),
                 uid,
                 ready: true,
-                deleting: false,
                 credentials,
                 deletes_directories: self.deletes_directories,
+                ..DriverPod::default()
             });
         }
         (&before.0, &before.1, before.2) != (&self.claims, &self.volumes, self.driver_pods.len())
@@ -203,7 +203,12 @@ impl Kube {
                     .collect(),
             )),
             R::Namespace { name } => Fact::Namespace(Arc::new(self.namespaces.contains(name))),
-            R::CsiDriver {} => Fact::CsiDriver(Arc::new(true)),
+            R::CsiDriver {} => Fact::CsiDriver(Some(CsiDriver::default()).into()),
+            R::RegisteredNodes {} => Fact::RegisteredNodes(Arc::new(
+                self.nodes.iter().map(|it| it.name.clone()).collect(),
+            )),
+            R::NodePluginPods { .. } => Fact::NodePluginPods(Arc::default()),
+            R::DriverRefusals {} => Fact::DriverRefusals(Arc::default()),
             R::ServiceAccount { .. } => Fact::ServiceAccount(Arc::new(Some(self.account.clone()))),
             R::DriverPods { .. } => Fact::DriverPods(Arc::new(self.driver_pods.clone())),
             other => panic!("the controller has no business reading {other:?}"),

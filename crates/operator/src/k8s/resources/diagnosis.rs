@@ -2,58 +2,48 @@
 
 use efs_operator_planner::model::facts::*;
 use efs_operator_planner::model::{Observed, names};
-use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1 as core;
 use kube::ResourceExt;
 use kube::api::ListParams;
 
-use super::slim;
+use super::{quantity, slim};
 use crate::k8s::read::name_selector;
 use crate::k8s::{Kube, Object};
 
-/// The driver's chart and add-on both set these, whatever they are told to call things.
-const PLUGIN_PODS: &str = "app in (efs-csi-controller,efs-csi-node)";
-const AGENT_PODS: &str = "app.kubernetes.io/name=eks-pod-identity-agent";
-/// How long a node that has become Ready may take to pull and start its DaemonSets' pods.
-const JOINING: SignedDuration = SignedDuration::from_mins(2);
+/// The binder prefers it to `storageClassName`.
+const OLD_CLASS_ANNOTATION: &str = "volume.beta.kubernetes.io/storage-class";
 
 impl Kube {
-    pub async fn plugin_pods(&self) -> Observed<Vec<PluginPod>> {
-        let params = ListParams::default().labels(PLUGIN_PODS);
-        self.list(&self.all(), params, plugin_pod).await
-    }
-
-    pub async fn hosts(&self) -> Observed<Vec<Host>> {
-        let keep = |node| Some(host(node, Timestamp::now()));
-        self.list(&self.all(), ListParams::default(), keep).await
-    }
-
-    pub async fn agent_nodes(&self) -> Observed<Vec<String>> {
-        let node =
-            |pod: core::Pod| slim::has_condition(&pod, "Ready").then_some(pod.spec?.node_name?);
-        self.list(&self.all(), ListParams::default().labels(AGENT_PODS), node)
-            .await
-    }
-
     pub async fn driver_volumes(&self) -> Observed<Vec<DriverVolume>> {
         self.list(&self.all(), ListParams::default(), driver_volume)
             .await
     }
 
-    pub async fn claim_origin(&self, namespace: &str, name: &str) -> Observed<Option<ClaimOrigin>> {
-        self.find(namespace, name, |claim: core::PersistentVolumeClaim| {
-            let spec = claim.spec?;
-            Some(ClaimOrigin {
-                uid: claim.metadata.uid?,
-                class: spec.storage_class_name,
-                volume: spec.volume_name.filter(|name| names::is_object_name(name)),
-            })
-        })
-        .await
+    pub async fn driver_volume(&self, name: &str) -> Observed<Option<DriverVolume>> {
+        Ok(self.get(&self.all(), name).await?.and_then(driver_volume))
     }
 
-    pub async fn pending_pod(&self, namespace: &str, name: &str) -> Observed<Option<PendingPod>> {
-        self.find(namespace, name, pending_pod).await
+    pub async fn claim_details(
+        &self,
+        namespace: &str,
+        name: &str,
+    ) -> Observed<Option<ClaimDetails>> {
+        self.find(namespace, name, claim).await
+    }
+
+    pub async fn unbound_claims(&self) -> Observed<Vec<ClaimDetails>> {
+        let keep = |it| claim(it).filter(|it| it.phase != ClaimPhase::Bound);
+        self.list(&self.all(), ListParams::default(), keep).await
+    }
+
+    pub async fn pod_details(&self, namespace: &str, name: &str) -> Observed<Option<PodDetails>> {
+        self.find(namespace, name, pod).await
+    }
+
+    pub async fn pending_pods(&self) -> Observed<Vec<PodDetails>> {
+        let keep = |it| pod(it).filter(|it| it.has_inline_volume || !it.claims.is_empty());
+        let params = ListParams::default().fields("status.phase=Pending");
+        self.list(&self.all(), params, keep).await
     }
 
     pub async fn has_event(&self, namespace: &str, name: &str) -> Observed<bool> {
@@ -73,7 +63,7 @@ impl Kube {
     where
         K: Object<Scope = k8s_openapi::NamespaceResourceScope>,
     {
-        if !names::is_object_name(name) {
+        if !names::is_object_name(namespace) || !names::is_object_name(name) {
             return Ok(None);
         }
         let params = ListParams::default().fields(&name_selector(name));
@@ -84,58 +74,82 @@ impl Kube {
     }
 }
 
-fn pending_pod(pod: core::Pod) -> Option<PendingPod> {
-    let has_mounted = slim::has_condition(&pod, "PodReadyToStartContainers");
-    let volumes = pod.spec?.volumes.into_iter().flatten();
-    let claims = volumes.filter_map(|it| Some((it.name, it.persistent_volume_claim?.claim_name)));
-    (pod.status?.phase? == "Pending").then_some(PendingPod {
-        uid: pod.metadata.uid?,
-        has_mounted,
-        claims: claims.collect(),
+fn claim(claim: core::PersistentVolumeClaim) -> Option<ClaimDetails> {
+    let spec = claim.spec.clone()?;
+    let requests = spec
+        .resources
+        .and_then(|it| it.requests)
+        .unwrap_or_default();
+    let annotation = |key| claim.annotations().get(key).cloned();
+    Some(ClaimDetails {
+        namespace: claim.namespace()?,
+        name: claim.name_any(),
+        uid: claim.uid()?,
+        created: claim.creation_timestamp()?.0,
+        deleting: claim.metadata.deletion_timestamp.is_some(),
+        phase: match claim.status.as_ref().and_then(|it| it.phase.as_deref()) {
+            Some("Bound") => ClaimPhase::Bound,
+            Some("Lost") => ClaimPhase::Lost,
+            _ => ClaimPhase::Pending,
+        },
+        class: annotation(OLD_CLASS_ANNOTATION).or(spec.storage_class_name),
+        volume: spec.volume_name.filter(|name| names::is_object_name(name)),
+        terms: Terms {
+            access_modes: spec.access_modes.into_iter().flatten().collect(),
+            is_block: spec.volume_mode.as_deref() == Some("Block"),
+            bytes: requests.get("storage").map_or(0, quantity::bytes),
+            attributes_class: spec
+                .volume_attributes_class_name
+                .filter(|it| !it.is_empty()),
+        },
+        selector: spec.selector,
+        has_data_source: spec.data_source.is_some() || spec.data_source_ref.is_some(),
+        has_consumer: annotation("volume.kubernetes.io/selected-node").is_some(),
     })
 }
 
-fn host(node: core::Node, now: Timestamp) -> Host {
-    let has_label = |key, value| node.labels().get(key).is_some_and(|it| it == value);
-    let conditions = node.status.iter().flat_map(|status| &status.conditions);
-    let is_up = conditions.flatten().any(|it| {
-        let is_recent =
-            (it.last_transition_time.iter()).any(|time| now.duration_since(time.0) < JOINING);
-        it.type_ == "Ready" && it.status == "True" && !is_recent
-    });
-    let is_windows = has_label("kubernetes.io/os", "windows");
-    let is_auto_mode = has_label(slim::COMPUTE_LABEL, "auto");
-    let Node { name, compute, .. } = slim::node(node);
-    Host {
-        name,
-        compute,
-        is_windows,
-        is_auto_mode,
-        is_up,
-    }
-}
-
-fn plugin_pod(pod: core::Pod) -> Option<PluginPod> {
-    let spec = pod.spec.clone()?;
-    let arguments = (spec.containers.into_iter()).filter_map(|it| Some((it.name, it.args?)));
-    Some(PluginPod {
+fn pod(pod: core::Pod) -> Option<PodDetails> {
+    let (name, spec, status) = (pod.name_any(), pod.spec.as_ref()?, pod.status.as_ref()?);
+    let volumes = || spec.volumes.iter().flatten();
+    let claim = |it: &core::Volume| Some((it.name.clone(), slim::claim_of(&name, it)?));
+    let scheduling = (status.conditions.iter().flatten()).find(|it| it.type_ == "PodScheduled");
+    let scheduled = scheduling.and_then(|it| it.last_transition_time.clone());
+    Some(PodDetails {
         namespace: pod.namespace()?,
-        service_account: spec.service_account_name?,
-        is_controller: pod.labels().get("app")? == "efs-csi-controller",
-        node: spec.node_name,
-        arguments: arguments.collect(),
-        pod: slim::driver_pod(pod)?,
+        uid: pod.uid()?,
+        is_pending: status.phase.as_deref() == Some("Pending")
+            && pod.metadata.deletion_timestamp.is_none(),
+        node: spec.node_name.clone(),
+        scheduled: scheduled.or(pod.creation_timestamp())?.0,
+        unschedulable: (scheduling.filter(|it| it.status == "False"))
+            .and_then(|it| it.message.clone()),
+        has_mounted: slim::has_condition(&pod, "PodReadyToStartContainers"),
+        claims: volumes().filter_map(claim).collect(),
+        has_inline_volume: volumes()
+            .flat_map(|it| &it.csi)
+            .any(|it| it.driver == names::CSI_DRIVER),
+        name,
     })
 }
 
 fn driver_volume(volume: core::PersistentVolume) -> Option<DriverVolume> {
     let spec = volume.spec.clone()?;
     let csi = spec.csi.filter(|csi| csi.driver == names::CSI_DRIVER)?;
+    let capacity = spec.capacity.unwrap_or_default();
+    let old_class = volume.annotations().get(OLD_CLASS_ANNOTATION).cloned();
+    let (labels, mut volume) = (volume.labels().clone(), slim::volume(volume));
+    volume.class = old_class.or(volume.class);
     Some(DriverVolume {
-        volume: slim::volume(volume),
+        volume,
+        labels,
         handle: csi.volume_handle,
         attributes: csi.volume_attributes.unwrap_or_default(),
-        access_modes: spec.access_modes.into_iter().flatten().collect(),
+        terms: Terms {
+            access_modes: spec.access_modes.into_iter().flatten().collect(),
+            is_block: spec.volume_mode.as_deref() == Some("Block"),
+            bytes: capacity.get("storage").map_or(0, quantity::bytes),
+            attributes_class: spec.volume_attributes_class_name,
+        },
     })
 }
 
@@ -146,28 +160,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_node_is_up_once_it_has_been_ready_for_a_while() {
-        let read = |status, since| {
-            let ready = json!({"type": "Ready", "status": status, "lastTransitionTime": format!("2026-01-01T{since}:00Z")});
-            let labels = json!({"kubernetes.io/os": "windows", slim::COMPUTE_LABEL: "auto"});
-            let node = json!({"metadata": {"labels": labels}, "status": {"conditions": [ready]}});
-            host(
-                from_value(node).unwrap(),
-                "2026-01-01T12:00:00Z".parse().unwrap(),
-            )
-        };
-        let up = read("True", "11:00");
-        assert!(up.is_up && up.is_windows && up.is_auto_mode);
-        assert!(!read("True", "11:59").is_up && !read("Unknown", "11:00").is_up);
-    }
-
-    #[test]
     fn a_pod_that_may_start_its_containers_has_mounted() {
         for (status, has_mounted) in [("True", true), ("False", false)] {
             let conditions = json!([{"type": "PodReadyToStartContainers", "status": status}]);
-            let pod = json!({"metadata": {"uid": "u"}, "spec": {"containers": []}, "status": {"phase": "Pending", "conditions": conditions}});
+            let metadata =
+                json!({"uid": "u", "namespace": "a", "creationTimestamp": "2026-01-01T00:00:00Z"});
+            let object = json!({"metadata": metadata, "spec": {"containers": []}, "status": {"phase": "Pending", "conditions": conditions}});
             assert_eq!(
-                pending_pod(from_value(pod).unwrap()).unwrap().has_mounted,
+                pod(from_value(object).unwrap()).unwrap().has_mounted,
                 has_mounted
             );
         }

@@ -1,6 +1,6 @@
 //! Failing claims and pods: hearing of them by their Events, and answering with one.
 
-use efs_operator_commands::doctor::Explanation;
+use efs_operator_commands::doctor::{Explanation, is_about_volumes, refusal_of_driver};
 use efs_operator_planner::model::facts::Failure;
 use efs_operator_planner::model::{Fault, FaultKind, Observed, names};
 use futures::{Stream, StreamExt};
@@ -22,6 +22,8 @@ const FAILING: [&str; 2] = [
     "involvedObject.kind=PersistentVolumeClaim",
     "involvedObject.kind=Pod,type=Warning",
 ];
+
+pub const PROVISIONING_FAILED: &str = "reason=ProvisioningFailed";
 
 impl Kube {
     /// Each failure that the API server holds, then each new one or repeat. None is kept.
@@ -81,13 +83,25 @@ impl Kube {
     }
 }
 
+/// A failure that tells of the driver's credentials. A watch keeps these, so only the telling words stay.
+pub fn driver_refusal(event: core::Event) -> Option<Failure> {
+    let failure = failure(event)?;
+    Some(Failure {
+        message: refusal_of_driver(&failure.message)?.to_owned(),
+        ..failure
+    })
+}
+
 /// `None` for one that names no object, or does not tell of storage that has failed to come.
 fn failure(event: core::Event) -> Option<Failure> {
     let (about, message) = (event.involved_object, event.message?);
     let is_failure = match event.reason?.as_str() {
-        "ProvisioningFailed" => true,
+        "ProvisioningFailed" | "VolumeMismatch" | "FailedBinding" | "ClaimLost"
+        | "ClaimMisbound" => true,
         "ExternalProvisioning" => message.contains(names::CSI_DRIVER),
-        "FailedMount" | "FailedAttachVolume" | "Failed" => message.contains("for volume"),
+        "FailedMount" | "FailedAttachVolume" => true,
+        "Failed" => message.contains("for volume"),
+        "FailedScheduling" => is_about_volumes(&message),
         _ => false,
     };
     let repeated = event.series.and_then(|series| series.last_observed_time);

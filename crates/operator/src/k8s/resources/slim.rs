@@ -11,13 +11,14 @@ use kube::ResourceExt;
 
 pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 const OLD_ZONE_LABEL: &str = "failure-domain.beta.kubernetes.io/zone";
-pub const COMPUTE_LABEL: &str = "eks.amazonaws.com/compute-type";
-/// Helm can rename the driver's workloads and their labels, but not this.
-pub const DRIVER_CONTAINER: &str = "efs-plugin";
+const COMPUTE_LABEL: &str = "eks.amazonaws.com/compute-type";
 
 pub fn node(node: core::Node) -> Node {
     let label = |key| node.labels().get(key);
     let addresses = node.status.iter().flat_map(|status| &status.addresses);
+    let mut conditions = node.status.iter().flat_map(|it| &it.conditions).flatten();
+    let ready = conditions.find(|it| it.type_ == "Ready" && it.status == "True");
+    let mut taints = node.spec.iter().flat_map(|it| &it.taints).flatten();
     Node {
         name: node.name_any(),
         zone: label(ZONE_LABEL).or(label(OLD_ZONE_LABEL)).cloned(),
@@ -31,6 +32,12 @@ pub fn node(node: core::Node) -> Node {
             Some("hybrid") => Compute::Hybrid,
             _ => Compute::Ec2,
         },
+        is_windows: label("kubernetes.io/os").is_some_and(|it| it == "windows"),
+        is_auto_mode: label(COMPUTE_LABEL).is_some_and(|it| it == "auto"),
+        ready_since: ready.map(|it| {
+            (it.last_transition_time.as_ref()).map_or_else(Default::default, |time| time.0)
+        }),
+        has_driver_taint: taints.any(|it| it.key == names::DRIVER_TAINT),
     }
 }
 
@@ -100,6 +107,7 @@ pub fn volume(mut volume: core::PersistentVolume) -> Volume {
         // The spellings that Go's ParseBool takes.
         declines_tls: attribute("encryptInTransit")
             .is_some_and(|it| matches!(&*it.to_lowercase(), "false" | "f" | "0")),
+        has_typed_handle: (spec.csi.iter()).any(|csi| csi.volume_handle.starts_with("efs:")),
         mount_target_ip: attribute("mounttargetip").cloned(),
         has_node_affinity: spec.node_affinity.is_some(),
         bound: volume.status.and_then(|status| status.phase).as_deref() == Some("Bound"),
@@ -143,49 +151,9 @@ pub fn presence(object: impl kube::Resource) -> Option<()> {
     object.meta().deletion_timestamp.is_none().then_some(())
 }
 
-/// `None` for a pod that has finished.
-pub fn driver_pod(pod: core::Pod) -> Option<DriverPod> {
-    (!has_finished(&pod)).then(|| DriverPod {
-        name: pod.name_any(),
-        uid: pod.uid().unwrap_or_default(),
-        ready: has_condition(&pod, "Ready"),
-        deleting: pod.metadata.deletion_timestamp.is_some(),
-        credentials: credentials(&pod).unwrap_or_default(),
-        deletes_directories: plugin(&pod).is_some_and(deletes_directories),
-    })
-}
-
 pub fn has_condition(pod: &core::Pod, type_: &str) -> bool {
     let conditions = pod.status.iter().flat_map(|status| &status.conditions);
     (conditions.flatten()).any(|it| it.type_ == type_ && it.status == "True")
-}
-
-fn plugin(pod: &core::Pod) -> Option<&core::Container> {
-    let containers = &pod.spec.as_ref()?.containers;
-    let plugin = containers.iter().find(|c| c.name == DRIVER_CONTAINER);
-    plugin.or(containers.first())
-}
-
-/// As Go reads a switch: with one dash or two, bare or with a value, and the last one wins.
-fn deletes_directories(plugin: &core::Container) -> bool {
-    let words = plugin.command.iter().chain(&plugin.args).flatten();
-    let mut values = words.filter_map(|it| {
-        it.trim_start_matches('-')
-            .strip_prefix("delete-access-point-root-dir")
-    });
-    values
-        .next_back()
-        .is_some_and(|value| matches!(&*value.to_lowercase(), "" | "=true" | "=t" | "=1"))
-}
-
-fn credentials(pod: &core::Pod) -> Option<PodCredentials> {
-    let variables = plugin(pod)?.env.as_ref()?;
-    let variable = |name| variables.iter().find(|variable| variable.name == name);
-    // With both, the driver's SDK takes the web identity.
-    match variable("AWS_ROLE_ARN").and_then(|role| role.value.clone()) {
-        Some(role_arn) => Some(PodCredentials::Irsa { role_arn }),
-        None => variable("AWS_CONTAINER_CREDENTIALS_FULL_URI").map(|_| PodCredentials::PodIdentity),
-    }
 }
 
 /// `None` unless it is on a node, has not finished, and has a claim or an `nfs` volume.
@@ -195,14 +163,13 @@ pub fn storage_pod(pod: core::Pod) -> Option<StoragePod> {
         pod.spec.as_ref().filter(|_| !has_finished(&pod))?,
     );
     let volumes = spec.volumes.iter().flatten();
-    let claim = |volume: &core::Volume| match &volume.ephemeral {
-        Some(_) => Some(format!("{name}-{}", volume.name)),
-        None => Some(volume.persistent_volume_claim.as_ref()?.claim_name.clone()),
-    };
     let found = StoragePod {
         namespace: pod.namespace()?,
         node: spec.node_name.clone()?,
-        claims: volumes.clone().filter_map(claim).collect(),
+        claims: volumes
+            .clone()
+            .filter_map(|it| claim_of(&name, it))
+            .collect(),
         inline: volumes
             .filter_map(|it| Some(nfs_source(&it.nfs.as_ref()?.server)))
             .collect(),
@@ -211,7 +178,15 @@ pub fn storage_pod(pod: core::Pod) -> Option<StoragePod> {
     (!found.claims.is_empty() || !found.inline.is_empty()).then_some(found)
 }
 
-fn has_finished(pod: &core::Pod) -> bool {
+/// The name of the claim behind one of a pod's volumes.
+pub fn claim_of(pod: &str, volume: &core::Volume) -> Option<String> {
+    match &volume.ephemeral {
+        Some(_) => Some(format!("{pod}-{}", volume.name)),
+        None => Some(volume.persistent_volume_claim.as_ref()?.claim_name.clone()),
+    }
+}
+
+pub fn has_finished(pod: &core::Pod) -> bool {
     let phase = pod.status.as_ref().and_then(|s| s.phase.as_deref());
     matches!(phase, Some("Succeeded" | "Failed"))
 }
@@ -233,24 +208,6 @@ mod tests {
     use serde_json::{from_value, json};
 
     use super::*;
-
-    #[test]
-    fn the_switch_that_deletes_directories_is_read_in_each_spelling() {
-        let flag = "delete-access-point-root-dir";
-        for (args, is_on) in [
-            (json!([]), false),
-            (json!([format!("--{flag}")]), true),
-            (json!([format!("-{flag}=True")]), true),
-            (json!([format!("--{flag}=false")]), false),
-            (
-                json!([format!("--{flag}=true"), format!("--{flag}=0")]),
-                false,
-            ),
-        ] {
-            let container = from_value(json!({"name": DRIVER_CONTAINER, "args": args})).unwrap();
-            assert_eq!(deletes_directories(&container), is_on, "{args}");
-        }
-    }
 
     #[test]
     fn a_running_pod_uses_its_claims_its_ephemeral_volumes_and_its_nfs_servers() {

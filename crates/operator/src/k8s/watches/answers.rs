@@ -46,12 +46,16 @@ impl Watches {
                 _ => Answer::Unwatched,
             },
             R::Namespace { name } => ask.row(&self.namespaces, name, |it| Fact::Namespace(it.is_some().into())),
-            R::CsiDriver {} => ask.all(&self.csi_driver, |it| Fact::CsiDriver((!it.is_empty()).into())),
+            R::CsiDriver {} => ask.all(&self.csi_driver, |it| Fact::CsiDriver(it.first().copied().into())),
+            R::RegisteredNodes {} => ask.all(&self.registered_nodes, Fact::RegisteredNodes),
             R::ServiceAccount { namespace, name } => ask.row(&self.service_account, &key(namespace, name), |it| Fact::ServiceAccount(it.into())),
             R::DriverPods { .. } => ask.all(&self.driver_pods, Fact::DriverPods),
-            R::ClaimUsers { .. } | R::StorageStatus { .. } | R::PluginPods {} | R::DriverVolumes {}
-            | R::Hosts {} | R::AgentNodes {} | R::StoragePods {} | R::Failures {}
-            | R::ClaimOrigin { .. } | R::PendingPod { .. } | R::HasEvent { .. } => Answer::Unwatched,
+            R::NodePluginPods { .. } => ask.all(&self.node_plugin_pods, Fact::NodePluginPods),
+            R::AgentNodes {} => ask.all(&self.agent_nodes, Fact::AgentNodes),
+            R::DriverRefusals {} => ask.all(&self.driver_refusals, Fact::DriverRefusals),
+            R::ClaimUsers { .. } | R::StoragePods {} | R::StorageStatus { .. } | R::ControllerAccounts {}
+            | R::DriverVolumes {} | R::DriverVolume { .. } | R::Failures {} | R::HasEvent { .. }
+            | R::ClaimDetails { .. } | R::UnboundClaims {} | R::PodDetails { .. } | R::PendingPods {} => Answer::Unwatched,
         }
     }
 

@@ -16,7 +16,6 @@ use efs_operator_planner::model::{Settings, names};
 use follow::{Follower, Listeners};
 use indexes::{ClaimsBy, VolumesBy};
 use k8s_openapi::api::core::v1::Namespace;
-use k8s_openapi::api::storage::v1::CSIDriver;
 use kube::Api;
 use kube::runtime::watcher::Config;
 pub use subscription::{Subscription, Waker};
@@ -25,7 +24,7 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use super::read::{name_selector, pod_selector};
-use super::resources::slim;
+use super::resources::{driver, failures, slim};
 use super::{Kube, Object, StoredStorage};
 
 type Shared<T, I = Unindexed> = Arc<Mutex<Table<T, I>>>;
@@ -40,9 +39,13 @@ pub struct Watches {
     /// Only those that are labelled for an object.
     claims: Shared<Claim, ClaimsBy>,
     namespaces: Shared<()>,
-    csi_driver: Shared<()>,
+    csi_driver: Shared<CsiDriver>,
+    registered_nodes: Shared<String>,
     service_account: Shared<ServiceAccount>,
     driver_pods: Shared<DriverPod>,
+    node_plugin_pods: Shared<DriverPod>,
+    agent_nodes: Shared<String>,
+    driver_refusals: Shared<Failure>,
 }
 
 struct Starter<'a> {
@@ -57,7 +60,9 @@ impl Starter<'_> {
         config: Config,
         slim: fn(K) -> Option<T>,
     ) -> Shared<T, I> {
-        let table = Arc::new(Mutex::new(Table::new(&K::plural(&()))));
+        // Pods are watched under several selectors, each with subscribers of its own.
+        let topic = format!("{}#{}#", K::plural(&()), self.tasks.len());
+        let table = Arc::new(Mutex::new(Table::new(&topic)));
         let follower = Follower {
             api,
             config,
@@ -92,15 +97,27 @@ impl Watches {
             volumes: start.follow(kube.all(), all(), |it| Some(slim::volume(it))),
             claims: start.follow(kube.all(), ours, |it| Some(slim::claim(it))),
             namespaces: start.follow(kube.all::<Namespace>(), all(), slim::presence),
-            csi_driver: start.follow(
-                kube.all::<CSIDriver>(),
-                named(names::CSI_DRIVER),
-                slim::presence,
-            ),
+            csi_driver: start.follow(kube.all(), named(names::CSI_DRIVER), driver::csi_driver),
+            registered_nodes: start.follow(kube.all(), all(), driver::registered_node),
             service_account: start.follow(kube.within(namespace), named(account), |it| {
                 Some(slim::service_account(it))
             }),
-            driver_pods: start.follow(kube.within(namespace), of_driver, slim::driver_pod),
+            driver_pods: start.follow(kube.within(namespace), of_driver, driver::pod),
+            node_plugin_pods: start.follow(
+                kube.within(namespace),
+                all().labels(driver::NODE_PLUGIN_PODS),
+                driver::pod,
+            ),
+            agent_nodes: start.follow(
+                kube.all(),
+                all().labels(driver::AGENT_PODS),
+                driver::agent_node,
+            ),
+            driver_refusals: start.follow(
+                kube.all(),
+                all().fields(failures::PROVISIONING_FAILED),
+                failures::driver_refusal,
+            ),
             listeners: start.listeners,
         }
     }

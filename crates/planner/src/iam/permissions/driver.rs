@@ -20,7 +20,12 @@ impl Scope<'_> {
         let new_role = role_arn(self.account, &self.settings.role_path, &name);
         let role = self.driver_role_arns();
         let role = role.each_ref().map(String::as_str);
-        let reads = ["GetRole", "ListAttachedRolePolicies", "ListRolePolicies"];
+        let reads = [
+            "GetRole",
+            "ListAttachedRolePolicies",
+            "ListRolePolicies",
+            "SimulatePrincipalPolicy",
+        ];
         let mut create = self.create_ours("iam", &["CreateRole"], &[&new_role]);
         let mut statements = vec![
             read_named("iam", &reads, &role),

@@ -20,12 +20,14 @@ impl Scope<'_> {
         ];
         let ec2 = [
             "DescribeAvailabilityZones",
+            "DescribeNetworkAcls",
             "DescribeNetworkInterfaceAttribute",
             "DescribeNetworkInterfaces",
             "DescribeSecurityGroups",
             "DescribeSubnets",
             "DescribeVpcAttribute",
             "DescribeVpcs",
+            "GetManagedPrefixListEntries",
         ];
         vec![
             allow("Read", EFS, &efs, &["*"])

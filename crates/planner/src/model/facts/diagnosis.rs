@@ -1,11 +1,10 @@
-//! What is read only to explain a failure. None of it is watched or kept.
-
-use std::collections::{BTreeMap, BTreeSet};
+//! What is read only to find or explain a failure.
 
 use ipnet::IpNet;
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
-use super::{Compute, DriverPod, Tags, Volume};
+use super::{Tags, Volume};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct NetworkAcl {
@@ -26,47 +25,41 @@ pub struct AclEntry {
 }
 
 /// What IAM's policy simulator says of one request.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Decision {
     Allowed,
     NotGranted,
     DeniedByStatement,
     OutsideBoundary,
     DeniedByOrganization,
-    /// Refused, but the policies test these condition keys, which the question left out.
-    DependsOn(Vec<String>),
 }
 
-/// A pod of the driver, of its controller or of its node plugin.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Evaluation {
+    pub action: String,
+    pub decision: Decision,
+    /// The condition keys that the question left out, and that any statement tests, even one about
+    /// another action.
+    pub missing_keys: Vec<String>,
+}
+
+/// What a volume offers, or a claim asks for.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct PluginPod {
-    pub pod: DriverPod,
-    pub namespace: String,
-    pub service_account: String,
-    pub is_controller: bool,
-    pub node: Option<String>,
-    /// The arguments of each container, by its name.
-    pub arguments: BTreeMap<String, Vec<String>>,
+pub struct Terms {
+    pub access_modes: Vec<String>,
+    pub is_block: bool,
+    pub bytes: u64,
+    pub attributes_class: Option<String>,
 }
 
-/// A node, as far as it bears on which of the system's pods it should run.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Host {
-    pub name: String,
-    pub compute: Compute,
-    pub is_windows: bool,
-    pub is_auto_mode: bool,
-    /// It has been Ready for long enough to have started its DaemonSets' pods.
-    pub is_up: bool,
-}
-
-/// A PersistentVolume of the EFS driver, with all that decides whether it mounts.
+/// A PersistentVolume of the EFS driver, with all that decides whether it binds and mounts.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct DriverVolume {
     pub volume: Volume,
     pub handle: String,
     pub attributes: Tags,
-    pub access_modes: BTreeSet<String>,
+    pub labels: Tags,
+    pub terms: Terms,
 }
 
 /// An Event that tells of a claim or a pod whose storage failed.
@@ -81,18 +74,49 @@ pub struct Failure {
     pub last_seen: Timestamp,
 }
 
+/// A claim, with all that decides whether it binds.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct ClaimOrigin {
+pub struct ClaimDetails {
+    pub namespace: String,
+    pub name: String,
     pub uid: String,
+    pub created: Timestamp,
+    pub deleting: bool,
+    pub phase: ClaimPhase,
+    /// Unlike an empty one, `None` takes the default class once there is one.
     pub class: Option<String>,
     pub volume: Option<String>,
+    pub terms: Terms,
+    pub selector: Option<LabelSelector>,
+    pub has_data_source: bool,
+    /// The scheduler has chosen a node for its first pod.
+    pub has_consumer: bool,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ClaimPhase {
+    #[default]
+    Pending,
+    Bound,
+    Lost,
+}
+
+/// A pod, with how far it has come towards its files.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct PendingPod {
+pub struct PodDetails {
+    pub namespace: String,
+    pub name: String,
     pub uid: String,
+    pub is_pending: bool,
+    pub node: Option<String>,
+    /// When it got its node.
+    pub scheduled: Timestamp,
+    /// The scheduler's words, while it finds no node.
+    pub unschedulable: Option<String>,
     /// Its volumes are mounted. A subPath is made only later, as its container starts.
     pub has_mounted: bool,
     /// Its claims, by the names that it gives their volumes.
     pub claims: Tags,
+    /// It has a `csi` volume of the EFS driver, which needs no claim.
+    pub has_inline_volume: bool,
 }

@@ -78,6 +78,12 @@ pub struct Node {
     /// Its `InternalIP` addresses.
     pub addresses: Vec<IpAddr>,
     pub compute: Compute,
+    pub is_windows: bool,
+    pub is_auto_mode: bool,
+    /// `None` while it is not Ready.
+    pub ready_since: Option<Timestamp>,
+    /// It has the taint that the driver's node plugin takes off when it starts.
+    pub has_driver_taint: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -163,6 +169,8 @@ pub struct Volume {
     pub mount_options: Vec<String>,
     /// Its attribute `encryptInTransit` is false.
     pub declines_tls: bool,
+    /// Its handle begins with `efs:`, which Fargate refuses.
+    pub has_typed_handle: bool,
     /// Its attribute `mounttargetip`.
     pub mount_target_ip: Option<String>,
     pub has_node_affinity: bool,
@@ -297,26 +305,4 @@ pub struct StoragePod {
 pub struct ServiceAccount {
     pub version: Version,
     pub annotations: Tags,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct DriverPod {
-    pub name: String,
-    pub uid: String,
-    pub ready: bool,
-    pub deleting: bool,
-    pub credentials: PodCredentials,
-    /// It runs with `--delete-access-point-root-dir`.
-    pub deletes_directories: bool,
-}
-
-/// What EKS's webhook gave a pod when it was created.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum PodCredentials {
-    #[default]
-    None,
-    Irsa {
-        role_arn: String,
-    },
-    PodIdentity,
 }

@@ -2,12 +2,14 @@
 
 mod aws;
 mod diagnosis;
+mod driver;
 mod kube;
 
 use std::collections::BTreeMap;
 
 pub use aws::*;
 pub use diagnosis::*;
+pub use driver::*;
 pub use kube::*;
 
 /// Tags, labels, annotations or parameters.

@@ -36,6 +36,15 @@ pub fn effective_parameters(written: &Tags) -> Tags {
     parameters
 }
 
+/// Its Secret names a role in another account, which the driver assumes.
+pub fn is_cross_account(class: &Class) -> bool {
+    (class.parameters).contains_key("csi.storage.k8s.io/provisioner-secret-name")
+}
+
+pub fn is_for_s3(class: &Class) -> bool {
+    (class.parameters.get("provisioningMode")).is_some_and(|it| it == "s3files-ap")
+}
+
 /// `0750` and `750` are the same mode.
 pub fn canonical_permissions(permissions: &str) -> &str {
     permissions

@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use super::role;
-use crate::model::facts::{Association, PodCredentials, ServiceAccount};
+use crate::model::facts::{Association, Class, PodCredentials, ServiceAccount};
 use crate::model::names::{ROLE_ANNOTATION, WRITTEN_ROLE_ANNOTATION};
+use crate::model::words::list;
 use crate::model::{
     AnnotationChanges, AwsStep, DriverIdentity, KubeStep, Observed, Resource, Settings, World,
     names,
 };
+use crate::parts::classes::meaning::{effective_parameters, is_cross_account, is_for_s3};
 use crate::parts::part::{Gate, Part};
 use crate::parts::tags;
-use crate::status::Problem;
+use crate::status::{Problem, Reason};
 
 #[derive(Default)]
 pub struct Identity {
@@ -108,6 +110,10 @@ pub fn plan(
     let foreign_role = bindings
         .annotated_role()
         .filter(|_| !(annotation_is_ours || (wants_association && own_association.is_some())));
+    let is_bare = bindings.association.is_none() && bindings.annotated_role().is_none();
+    if is_bare && settings.manages_role() {
+        keep_working_credentials(world, settings)?;
+    }
     let (role_arn, role_gate) = match (foreign_role, &settings.driver_role_arn) {
         (Some(arn), _) | (None, Some(arn)) => (arn.clone(), None),
         (None, None) => role::plan(world, settings, part, is_switching(world, settings)?)?,
@@ -136,6 +142,38 @@ pub fn plan(
         credentials: Some(credentials),
         gate,
     })
+}
+
+/// A driver with no role of its own uses its node's. Ours would replace that, and allows less than
+/// some classes need.
+fn keep_working_credentials(world: &World<'_>, settings: &Settings) -> Result<(), Problem> {
+    let pods = world.driver_pods(&settings.driver_namespace, &settings.driver_service_account)?;
+    if pods.is_empty() || pods.iter().any(|it| it.credentials != PodCredentials::None) {
+        return Ok(());
+    }
+    // Tags, and mounts of the root to delete files, are beyond the managed policy too.
+    let all_need_more = pods
+        .iter()
+        .any(|it| it.deletes_directories || !it.tags.trim().is_empty());
+    let needs_more = |class: &Class| {
+        let is_untagged = effective_parameters(&class.parameters)
+            .get("enableTagging")
+            .is_some_and(|it| it == "false");
+        all_need_more || is_untagged || is_for_s3(class) || is_cross_account(class)
+    };
+    let classes = world.classes()?;
+    let foreign = (classes.iter()).filter(|it| {
+        it.provisioner == names::CSI_DRIVER && it.storage().is_none() && !it.parameters.is_empty()
+    });
+    match list(foreign.filter(|it| needs_more(it)).map(|it| &it.name)) {
+        names if names.is_empty() => Ok(()),
+        names => Err(Problem::stalled(
+            Reason::DriverCredentialsInUse,
+            format!(
+                "The driver has no role of its own, and serves the class {names}, which needs more than AmazonEFSCSIDriverPolicy allows. So its credentials are not replaced. Pass --driver-identity=none to keep them, or --driver-role-arn with a role that serves that class too."
+            ),
+        )),
+    }
 }
 
 /// Whether a pod still has the kind of identity that the flags do not ask for.

@@ -1,17 +1,17 @@
 //! Whether a service account can assume its role: the OIDC provider and the trust policy.
 
-use efs_operator_planner::iam::document::values;
-use efs_operator_planner::iam::evaluation::{Caller, Request, all};
-use efs_operator_planner::iam::trust::{add_audience, irsa, pod_identity, provider_arn};
-use efs_operator_planner::iam::{Arn, document};
-use efs_operator_planner::model::facts::Role;
-use efs_operator_planner::model::names::STS_AUDIENCE;
-use efs_operator_planner::model::words::quoted;
-use efs_operator_planner::parts::cluster;
+use crate::iam::document::values;
+use crate::iam::evaluation::{Caller, Request, all};
+use crate::iam::trust::{add_audience, irsa, pod_identity, provider_arn};
+use crate::iam::{Arn, document};
+use crate::model::facts::Role;
+use crate::model::names::STS_AUDIENCE;
+use crate::model::words::quoted;
+use crate::parts::{cluster, driver};
 use serde_json::Value;
 
 use super::Cause;
-use super::exam::Exam;
+use super::exam::{Exam, Examiner};
 use super::report::{Checked, Findings, doubt};
 
 /// The account and the name in a role's ARN.
@@ -24,7 +24,13 @@ pub fn role_name(arn: &str) -> &str {
     parts(arn).map_or("ROLE", |(_, name)| name)
 }
 
-fn require_own_account(exam: &Exam<'_>, arn: &str) -> Checked {
+fn require_readable(exam: &Exam<'_>, arn: &str) -> Checked {
+    if exam.examiner == Examiner::Operator && !driver::is_own_role(arn, exam.settings) {
+        return Err(doubt(
+            format!("The operator may not read {arn}."),
+            "Run `efs-operator doctor`.",
+        ));
+    }
     match parts(arn) {
         Some((account, _)) if account != exam.world.account()?.id => Err(doubt(
             format!("{arn} is in another account than your credentials."),
@@ -35,7 +41,7 @@ fn require_own_account(exam: &Exam<'_>, arn: &str) -> Checked {
 }
 
 pub fn role(exam: &Exam<'_>, arn: &str) -> Checked<Option<Role>> {
-    require_own_account(exam, arn)?;
+    require_readable(exam, arn)?;
     match parts(arn) {
         Some((_, name)) => Ok(exam.world.role(name)?.as_ref().clone()),
         None => Ok(None),
@@ -48,7 +54,7 @@ fn issuer(exam: &Exam<'_>) -> Checked<String> {
 }
 
 pub fn check_provider(exam: &Exam<'_>, found: &mut Findings, role_arn: &str) -> Checked {
-    require_own_account(exam, role_arn)?;
+    require_readable(exam, role_arn)?;
     let issuer = issuer(exam)?;
     let arn = provider_arn(&*exam.world.account()?, &issuer);
     match &*exam.world.oidc_provider(&arn)? {
@@ -147,7 +153,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use efs_operator_planner::model::facts::Account;
+    use crate::model::facts::Account;
 
     #[test]
     fn a_trust_policy_is_judged_by_its_conditions() {

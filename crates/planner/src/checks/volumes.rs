@@ -1,10 +1,15 @@
 //! A volume's handle and attributes, which the driver checks only when a pod mounts it.
 
-use super::exam::User;
-use super::{Cause, Report};
-use efs_operator_planner::model::facts::DriverVolume;
-use efs_operator_planner::model::names::is_id;
-use efs_operator_planner::mounts::{Mount, has_option};
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use super::exam::{Exam, User};
+use super::report::{Checked, Findings};
+use super::{Cause, Report, Topic, Verdict};
+use crate::model::facts::{Compute, DriverVolume, Volume};
+use crate::model::names::is_id;
+use crate::model::words::list;
+use crate::mounts::{Mount, Route, options};
 
 const ATTRIBUTES: [&str; 5] = [
     "encryptintransit",
@@ -18,12 +23,16 @@ const ATTRIBUTES: [&str; 5] = [
 pub const RECREATE: &str = "A volume's csi block cannot be edited: to change it, first set the reclaim policy to Retain, then delete the volume and its claim and create them again. The files stay.";
 
 /// Gives the file system of each volume that names one properly.
-pub fn check<'a>(report: &mut Report, volumes: &[&'a DriverVolume]) -> Vec<(&'a str, User)> {
+pub(super) fn check<'a>(
+    exam: &Exam<'_>,
+    report: &mut Report,
+    volumes: &[&'a DriverVolume],
+) -> Vec<(&'a str, User)> {
     let mut users = Vec::new();
     if volumes.is_empty() {
         return users;
     }
-    report.check("PersistentVolumes", "handles and options", |found| {
+    report.check("PersistentVolumes", Topic::Handles, |found| {
         found.note = Some(format!("{} checked.", volumes.len()));
         for it in volumes {
             let name = &it.volume.name;
@@ -42,15 +51,69 @@ pub fn check<'a>(report: &mut Report, volumes: &[&'a DriverVolume]) -> Vec<(&'a 
             let id = it.volume.source.target().filter(|id| is_id("fs-", id));
             users.extend(id.map(|id| (id, user(it))));
         }
-        Ok(())
+        let volumes = || volumes.iter().map(|it| &it.volume);
+        check_options(found, volumes());
+        check_fargate(exam, found, volumes())
     });
     users
+}
+
+pub(crate) fn check_options<'a>(found: &mut Findings, volumes: impl Iterator<Item = &'a Volume>) {
+    let mut alike: BTreeMap<_, Vec<&String>> = BTreeMap::new();
+    for volume in volumes {
+        let setting = options::Setting {
+            access_point: volume.source.access_point_id(),
+            declines_tls: volume.declines_tls,
+        };
+        for refusal in options::refused(&volume.mount_options, setting) {
+            alike.entry(refusal).or_default().push(&volume.name);
+        }
+    }
+    for ((option, why), names) in alike {
+        found.fault(
+            Cause::MountOptionsInvalid,
+            format!(
+                "The volume {} has the mount option {option}, which fails, as {why}.",
+                list(&names)
+            ),
+            format!(
+                "Remove it from mountOptions: `kubectl edit pv {}`",
+                names[0]
+            ),
+        );
+    }
+}
+
+pub(crate) fn check_fargate<'a>(
+    exam: &Exam<'_>,
+    found: &mut Findings,
+    volumes: impl Iterator<Item = &'a Volume>,
+) -> Checked {
+    let typed = Vec::from_iter(volumes.filter(|it| it.has_typed_handle).map(|it| &it.name));
+    if !typed.is_empty() && !exam.nodes(|it| it.compute == Compute::Fargate)?.is_empty() {
+        found.add(
+            if exam.node.is_some() { Verdict::Fault } else { Verdict::Warning },
+            Cause::FargateCannotMount,
+            format!("Pods on Fargate cannot mount the volume {}, as its handle begins with efs:, which drivers 3.0.0 to 3.4.2 write.", list(typed)),
+            format!("Keep its pods on EC2 nodes, or take efs: off the handle. {RECREATE}"),
+        );
+    }
+    Ok(())
 }
 
 fn attribute<'a>(volume: &'a DriverVolume, name: &str) -> Option<&'a str> {
     let mut attributes = volume.attributes.iter();
     let (_, value) = attributes.find(|(key, _)| key.eq_ignore_ascii_case(name))?;
     Some(value)
+}
+
+/// As Go's ParseBool reads it.
+fn switch(text: &str) -> Option<bool> {
+    match text {
+        "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),
+        "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(false),
+        _ => None,
+    }
 }
 
 fn user(it: &DriverVolume) -> User {
@@ -61,9 +124,9 @@ fn user(it: &DriverVolume) -> User {
         is_confined: it.volume.has_node_affinity,
         is_deleted_with_claim: !it.volume.retained,
         access_point_id: (access_point_id.filter(|id| is_id("fsap-", id))).map(str::to_owned),
-        is_cross_account: ["crossaccount", "mounttargetip", "mounttargetipmap"]
-            .iter()
-            .any(|name| attribute(it, name).is_some_and(|value| value != "false")),
+        is_cross_account: attribute(it, "crossaccount").and_then(switch) == Some(true)
+            || (["mounttargetip", "mounttargetipmap"].iter())
+                .any(|name| attribute(it, name).is_some()),
     }
 }
 
@@ -99,12 +162,44 @@ fn flaws(it: &DriverVolume) -> Vec<(String, &'static str)> {
             });
         }
     }
-    let options = &it.volume.mount_options;
-    if it.volume.declines_tls && (has_option(options, "tls") || has_option(options, "iam")) {
-        let flaw = "its mount options need TLS, but encryptInTransit is false";
-        flaws.push((flaw.to_owned(), "Remove encryptInTransit"));
+    let is_switch: fn(&str) -> bool = |text| switch(text).is_some();
+    for (name, is_valid, change) in [
+        ("encryptInTransit", is_switch, "Write \"true\" or \"false\""),
+        ("crossaccount", is_switch, "Write \"true\" or \"false\""),
+        (
+            "mounttargetip",
+            |text| text.parse::<IpAddr>().is_ok(),
+            "Write a mount target's IP address",
+        ),
+        (
+            "mounttargetipmap",
+            |text| serde_json::from_str::<BTreeMap<String, IpAddr>>(text).is_ok(),
+            "Write a JSON object of zones and addresses",
+        ),
+    ] {
+        if let Some(value) = attribute(it, name).filter(|value| !is_valid(value)) {
+            flaws.push((format!("its attribute {name} is {value:?}"), change));
+        }
     }
-    if it.access_modes.iter().eq(["ReadOnlyMany"]) {
+    if attribute(it, "crossaccount").and_then(switch) == Some(true)
+        && matches!(Mount::of(&it.volume).route, Route::Address(_))
+    {
+        let flaw = "it has both crossaccount and mounttargetip";
+        flaws.push((flaw.to_owned(), "Remove one of them"));
+    }
+    if it.terms.is_block {
+        flaws.push((
+            "EFS has no block mode".to_owned(),
+            "Use the volumeMode Filesystem",
+        ));
+    }
+    // The kubelet passes on only the first.
+    if it
+        .terms
+        .access_modes
+        .first()
+        .is_some_and(|it| it == "ReadOnlyMany")
+    {
         flaws.push((
             "the driver refuses the access mode ReadOnlyMany".to_owned(),
             "Use ReadWriteMany, with the mount option ro",

@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use efs_operator_planner::model::Observed;
-use efs_operator_planner::model::facts::{Node, Peer, Rule};
-use efs_operator_planner::model::words::list;
-use efs_operator_planner::mounts::{Answer, admits};
+use crate::model::Observed;
+use crate::model::facts::{Node, Peer, Rule};
+use crate::model::words::list;
+use crate::mounts::{Answer, admits};
 use ipnet::IpNet;
 
 use super::routes::{Route, nodes, range_of, subnet_of};
-use crate::doctor::Cause;
-use crate::doctor::exam::{Exam, keeper};
-use crate::doctor::report::{Checked, Doubt, Findings, doubt};
+use crate::checks::Cause;
+use crate::checks::exam::{Exam, keeper};
+use crate::checks::report::{Checked, Doubt, Findings, doubt};
 
 pub fn check_ingress(exam: &Exam<'_>, found: &mut Findings, id: &str, routes: &[Route]) -> Checked {
     let (nodes, mut refused) = (nodes(exam)?, BTreeMap::<_, Vec<&String>>::new());
@@ -37,6 +37,7 @@ pub fn check_ingress(exam: &Exam<'_>, found: &mut Findings, id: &str, routes: &[
             ),
             None => authorize("ingress", groups.first().map_or("GROUP", |it| it), range),
         };
+        found.stop(nodes.iter().copied());
         let (groups, nodes) = (list(&*groups), list(nodes));
         let message =
             format!("No rule of {groups} admits TCP 2049 from {nodes}, so mounts there hang.");
@@ -47,20 +48,27 @@ pub fn check_ingress(exam: &Exam<'_>, found: &mut Findings, id: &str, routes: &[
 
 pub fn check_egress(exam: &Exam<'_>, found: &mut Findings, _: &str, routes: &[Route]) -> Checked {
     let (nodes, mut confined) = (nodes(exam)?, BTreeMap::<_, Vec<&String>>::new());
+    let mut passes = BTreeMap::new();
     for route in routes {
         let own = nodes.groups_of(&route.node).map_err(Doubt::from);
-        let theirs = exam.world.mount_target_groups(&route.target.id);
-        let theirs = theirs.map(|groups| Vec::from_iter(groups.iter().cloned()));
-        let theirs = || theirs.as_deref().map(Some).map_err(Clone::clone);
-        if let Some(groups) = found.known(own.and_then(|it| it.ok_or_else(|| unseen(&route.node))))
-            && found.known(any_passes(exam, groups, true, route, theirs)) == Some(false)
-        {
+        let Some(groups) = found.known(own.and_then(|it| it.ok_or_else(|| unseen(&route.node))))
+        else {
+            continue;
+        };
+        let passes = passes.entry((groups, route.to)).or_insert_with(|| {
+            let theirs = exam.world.mount_target_groups(&route.target.id);
+            let theirs = theirs.map(|groups| Vec::from_iter(groups.iter().cloned()));
+            let theirs = || theirs.as_deref().map(Some).map_err(Clone::clone);
+            found.known(any_passes(exam, groups, true, route, theirs))
+        });
+        if *passes == Some(false) {
             let key = (groups, range_of(exam, route.to));
             confined.entry(key).or_default().push(&route.node.name);
         }
     }
     for ((groups, range), nodes) in confined {
         let cure = authorize("egress", groups.first().map_or("GROUP", |it| it), range);
+        found.stop(nodes.iter().copied());
         let (groups, nodes) = (list(groups), list(nodes));
         let message = format!(
             "No rule of {groups} lets TCP 2049 out of {nodes} to the mount target, so mounts there hang."
@@ -78,7 +86,7 @@ fn unseen(node: &Node) -> Doubt {
     doubt(message, "Check its security groups by hand.")
 }
 
-/// Unlike the operator, `doctor` may read a prefix list's ranges.
+/// A prefix list is read only if no other rule settles it.
 fn any_passes<'a>(
     exam: &Exam<'_>,
     group_ids: impl IntoIterator<Item = &'a String>,
@@ -86,28 +94,29 @@ fn any_passes<'a>(
     route: &Route,
     peer_groups: impl Fn() -> Observed<Option<&'a [String]>>,
 ) -> Checked<bool> {
-    let (mut rules, mut unread) = (BTreeSet::new(), None);
+    let mut rules = BTreeSet::new();
     for id in group_ids {
         let group = exam.world.security_group(id)?;
         let all = group
             .iter()
             .flat_map(|it| if egress { &it.egress } else { &it.ingress });
-        for rule in all.filter(|rule| rule.covers_nfs()) {
-            match &rule.peer {
-                Peer::PrefixList(id) => match exam.world.prefix_list(id) {
-                    Ok(cidrs) => rules.extend(cidrs.iter().map(|it| Rule::nfs(Peer::Cidr(*it)))),
-                    Err(fault) => unread = Some(fault),
-                },
-                peer => _ = rules.insert(Rule::nfs(peer.clone())),
-            }
+        rules.extend(
+            all.filter(|it| it.covers_nfs())
+                .map(|it| Rule::nfs(it.peer.clone())),
+        );
+    }
+    let lists: Vec<Rule> =
+        (rules.extract_if(.., |it| matches!(it.peer, Peer::PrefixList(_)))).collect();
+    let peer = if egress { route.to } else { route.from };
+    let answer = admits(&rules, &[peer], peer_groups)?;
+    for rule in lists.iter().filter(|_| answer != Answer::Yes) {
+        if (exam.world.prefix_list(&rule.peer.to_string())?.iter()).any(|it| it.contains(&peer)) {
+            return Ok(true);
         }
     }
-    let peer = if egress { route.to } else { route.from };
-    match (admits(&rules, &[peer], peer_groups)?, unread) {
-        (Answer::Yes, _) => Ok(true),
-        (_, Some(fault)) => Err(fault.into()),
-        (Answer::Unknown, None) => Err(unseen(&route.node)),
-        (Answer::No, None) => Ok(false),
+    match answer {
+        Answer::Unknown => Err(unseen(&route.node)),
+        known => Ok(known == Answer::Yes),
     }
 }
 

@@ -1,35 +1,19 @@
 //! Whether each node has a mount target to use.
 
 use super::routes::{addresses, destination, may_run_in, nodes_by_zone, subnet_of};
-use crate::doctor::exam::{Exam, User, keeper, titles, vpc_id};
-use crate::doctor::report::{Checked, Findings, doubt};
-use crate::doctor::volumes::RECREATE;
-use crate::doctor::{Cause, Verdict};
-use efs_operator_planner::model::facts::{MountTarget, Node};
-use efs_operator_planner::model::words::list;
-use efs_operator_planner::mounts::Route;
+use crate::checks::exam::{Exam, User, keeper, titles, vpc_id};
+use crate::checks::report::{Checked, Findings, doubt};
+use crate::checks::volumes::RECREATE;
+use crate::checks::{Cause, Verdict};
+use crate::model::facts::{MountTarget, Node};
+use crate::model::words::list;
+use crate::mounts::Route;
 
 pub fn check(exam: &Exam<'_>, found: &mut Findings, id: &str, users: &[User]) -> Checked {
     let (targets, vpc_id) = (exam.world.mount_targets(id)?, vpc_id(exam)?);
     let all_are_pinned = users.iter().all(|user| user.mount.route != Route::OwnZone);
     for user in users {
-        let (named, cure) = match &user.mount.route {
-            Route::OwnZone => continue,
-            Route::Address(address) => (
-                format!("has the address {address:?}"),
-                format!("Remove mounttargetip from its mount options or attributes. {RECREATE}"),
-            ),
-            Route::Zone(zone) => (
-                format!("is in {zone:?}"),
-                "Remove the mount option az.".to_owned(),
-            ),
-        };
-        let Some(target) = destination(&targets, user, None) else {
-            found.fault(
-                Cause::VolumeInvalid,
-                format!("No mount target {named}, which {} names.", user.title),
-                cure,
-            );
+        let Some(target) = check_named(exam, found, id, user)? else {
             continue;
         };
         let zones = nodes_by_zone(exam)?.into_iter();
@@ -56,6 +40,32 @@ pub fn check(exam: &Exam<'_>, found: &mut Findings, id: &str, users: &[User]) ->
         return Ok(());
     }
     check_zones(exam, found, id, users, &targets)
+}
+
+/// Gives the mount target that a class or a volume names, if it names one.
+pub fn check_named(
+    exam: &Exam<'_>,
+    found: &mut Findings,
+    id: &str,
+    user: &User,
+) -> Checked<Option<MountTarget>> {
+    let (named, cure) = match &user.mount.route {
+        Route::OwnZone => return Ok(None),
+        Route::Address(address) => (
+            format!("has the address {address:?}"),
+            format!("Remove mounttargetip from its mount options or attributes. {RECREATE}"),
+        ),
+        Route::Zone(zone) => (
+            format!("is in {zone:?}"),
+            "Remove the mount option az.".to_owned(),
+        ),
+    };
+    let target = destination(&exam.world.mount_targets(id)?, user, None);
+    if target.is_none() {
+        let message = format!("No mount target {named}, which {} names.", user.title);
+        found.fault(Cause::VolumeInvalid, message, cure);
+    }
+    Ok(target)
 }
 
 /// For those who mount by name, which leads to the mount target of the node's own zone.

@@ -1,60 +1,14 @@
 //! What the checks find.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use efs_operator_planner::model::{Fault, FaultKind, Observed};
-use efs_operator_planner::parts::cluster::Unknown;
-use efs_operator_planner::status::Problem;
+use crate::model::{Fault, FaultKind, Observed};
+use crate::parts::cluster::Unknown;
+use crate::status::Problem;
 use serde::Serialize;
-use strum::{EnumIter, IntoStaticStr};
 
-/// The name of a finding, and the reason of the Event that explains a failure.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, IntoStaticStr, EnumIter)]
-pub enum Cause {
-    NotChecked,
-    StorageNotReady,
-    ParameterInvalid,
-    ParameterIgnored,
-    PathRefused,
-    ClaimsShareData,
-    RootWouldBeDeleted,
-    GidRangeFull,
-    GidRangeNearlyFull,
-    GidRangeTooWide,
-    AccessPointQuotaReached,
-    VolumeInvalid,
-    AccessPointMissing,
-    FileSystemNotFound,
-    FileSystemUnavailable,
-    FileSystemInOtherVpc,
-    PolicyBlocksMounts,
-    PolicyBlocksWrites,
-    PolicyRequiresTls,
-    ZoneUncovered,
-    MountTargetUnavailable,
-    NodesNotAdmitted,
-    NodeEgressBlocked,
-    NetworkAclBlocks,
-    NfsPortBlocked,
-    NameNotResolved,
-    VpcDnsDisabled,
-    CsiDriverMissing,
-    DriverNotInstalled,
-    DriverUnavailable,
-    NodePluginMissing,
-    NodeHasNoCredentials,
-    DriverHasNoRole,
-    DriverPodsStale,
-    PodIdentityAgentMissing,
-    RoleNotFound,
-    RoleNotTrusting,
-    OidcProviderMissing,
-    OidcAudienceMissing,
-    RoleLacksPermission,
-    DriverTagsRefused,
-    SubPathNotWritable,
-    StorageFailed,
-}
+use super::{Cause, Topic};
 
 /// From the best to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -66,7 +20,7 @@ pub enum Verdict {
     Fault,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Finding {
     pub verdict: Verdict,
     pub reason: Cause,
@@ -77,7 +31,7 @@ pub struct Finding {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Check {
     pub subject: String,
-    pub check: &'static str,
+    pub check: Topic,
     pub verdict: Verdict,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
@@ -91,17 +45,19 @@ pub struct Report {
 
 /// Why a check could not be made.
 #[derive(Clone, Debug)]
-pub(super) struct Doubt {
+pub struct Doubt {
     message: String,
     cure: String,
+    failed_read: Option<Fault>,
 }
 
-pub(super) type Checked<T = ()> = Result<T, Doubt>;
+pub type Checked<T = ()> = Result<T, Doubt>;
 
-pub(super) fn doubt(message: impl Into<String>, cure: impl Into<String>) -> Doubt {
+pub fn doubt(message: impl Into<String>, cure: impl Into<String>) -> Doubt {
     Doubt {
         message: message.into(),
         cure: cure.into(),
+        failed_read: None,
     }
 }
 
@@ -113,7 +69,11 @@ impl From<Fault> for Doubt {
             FaultKind::Refused => "Check the ids in the flags.".to_owned(),
             _ => "Run this again; if it lasts, check your route to that service.".to_owned(),
         };
-        doubt(format!("A read failed ({fault})."), cure)
+        Self {
+            message: format!("A read failed ({fault})."),
+            cure,
+            failed_read: Some(fault),
+        }
     }
 }
 
@@ -130,12 +90,26 @@ impl From<Unknown> for Doubt {
 }
 
 #[derive(Default)]
-pub(super) struct Findings {
-    all: Vec<Finding>,
+pub struct Findings {
+    pub all: Vec<Finding>,
     pub note: Option<String>,
+    /// The nodes that its faults stop, if they stop only some.
+    pub(crate) stopped_nodes: BTreeSet<String>,
+    pub(crate) failed_reads: Vec<Fault>,
 }
 
 impl Findings {
+    pub fn of(check: impl FnOnce(&mut Self) -> Checked) -> Self {
+        let mut found = Self::default();
+        let outcome = check(&mut found);
+        found.known(outcome);
+        found
+    }
+
+    pub(crate) fn stop<'a>(&mut self, nodes: impl IntoIterator<Item = &'a String>) {
+        self.stopped_nodes.extend(nodes.into_iter().cloned());
+    }
+
     pub fn add(
         &mut self,
         verdict: Verdict,
@@ -168,7 +142,11 @@ impl Findings {
 
     /// Notes a doubt, so that the rest of the check can go on.
     pub fn known<T>(&mut self, outcome: Checked<T>) -> Option<T> {
-        outcome.map_err(|it| self.doubt(it.message, it.cure)).ok()
+        let note = |it: Doubt| {
+            self.failed_reads.extend(it.failed_read);
+            self.doubt(it.message, it.cure);
+        };
+        outcome.map_err(note).ok()
     }
 }
 
@@ -178,15 +156,13 @@ impl Report {
         verdicts.max().unwrap_or(Verdict::Ok)
     }
 
-    pub(super) fn check(
+    pub fn check(
         &mut self,
         subject: &str,
-        check: &'static str,
+        check: Topic,
         make: impl FnOnce(&mut Findings) -> Checked,
     ) {
-        let mut found = Findings::default();
-        let outcome = make(&mut found);
-        found.known(outcome);
+        let found = Findings::of(make);
         let verdicts = found.all.iter().map(|finding| finding.verdict);
         self.checks.push(Check {
             subject: subject.to_owned(),
@@ -198,25 +174,10 @@ impl Report {
     }
 
     /// A list that cannot be read is empty, and leaves an unknown check.
-    pub(super) fn listed<T>(&mut self, subject: &str, list: Observed<Arc<Vec<T>>>) -> Arc<Vec<T>> {
+    pub fn listed<T>(&mut self, subject: &str, list: Observed<Arc<Vec<T>>>) -> Arc<Vec<T>> {
         list.unwrap_or_else(|fault| {
-            self.check(subject, "listing", |_| Err(fault.into()));
+            self.check(subject, Topic::Listing, |_| Err(fault.into()));
             Arc::default()
         })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use strum::IntoEnumIterator;
-
-    use super::*;
-
-    #[test]
-    fn the_troubleshooting_page_has_every_cause() {
-        let page = include_str!("../../../../docs/troubleshooting.md");
-        for cause in Cause::iter() {
-            assert!(page.contains(&format!("`{cause:?}`")), "{cause:?}");
-        }
     }
 }

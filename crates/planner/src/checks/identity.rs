@@ -1,13 +1,15 @@
 //! Which role the controller should have, and whether its pods have it.
 
+use std::collections::BTreeSet;
+
 use super::controller::{SUBJECT, account, controller_pods};
-use super::exam::{Exam, require_cluster};
+use super::exam::{Exam, Examiner, require_cluster};
 use super::report::{Checked, Findings, doubt};
-use super::{Cause, Report, permissions, trust};
-use efs_operator_planner::model::facts::{Class, PluginPod, PodCredentials};
-use efs_operator_planner::model::words::list;
-use efs_operator_planner::model::{DriverIdentity, names};
-use efs_operator_planner::parts::driver::identity::Bindings;
+use super::{Cause, Report, Topic, permissions, trust};
+use crate::model::facts::{Class, DriverPod, PodCredentials};
+use crate::model::words::list;
+use crate::model::{DriverIdentity, names};
+use crate::parts::driver::identity::Bindings;
 
 struct Binding {
     role_arn: String,
@@ -20,37 +22,39 @@ pub fn check(exam: &Exam<'_>, report: &mut Report, classes: &[&Class]) {
         return;
     }
     let Some(binding) = binding(exam).transpose() else {
-        return report.check(SUBJECT, "controller's role", |found| {
-            lacks_role(exam, found)
-        });
+        return report.check(SUBJECT, Topic::Role, |found| lacks_role(exam, found));
     };
     let binding = || binding.as_ref().map_err(Clone::clone);
-    report.check(SUBJECT, "pods' credentials", |found| {
+    report.check(SUBJECT, Topic::Credentials, |found| {
         check_pods(exam, found, binding()?)
     });
     if binding().is_ok_and(|it| it.by_association) {
-        report.check(SUBJECT, "Pod Identity agent", |found| {
-            check_agent(exam, found, &controller_pods(exam)?)
+        report.check(SUBJECT, Topic::Agent, |found| {
+            check_controllers_agent(exam, found)
         });
     } else {
-        report.check(SUBJECT, "OIDC provider", |found| {
+        report.check(SUBJECT, Topic::Provider, |found| {
             trust::check_provider(exam, found, &binding()?.role_arn)
         });
     }
-    report.check(SUBJECT, "role's trust", |found| {
+    report.check(SUBJECT, Topic::Trust, |found| {
         let it = binding()?;
         trust::check(exam, found, &it.role_arn, it.by_association, account(exam))
     });
     let served = permissions::served(classes);
     let is_absent = |it: &Binding| matches!(trust::role(exam, &it.role_arn), Ok(None));
     if !served.is_empty() && !binding().is_ok_and(is_absent) {
-        report.check(SUBJECT, "role's permissions", |found| {
+        report.check(SUBJECT, Topic::Permissions, |found| {
             permissions::check(exam, found, &binding()?.role_arn, &served)
         });
     }
 }
 
 fn binding(exam: &Exam<'_>) -> Checked<Option<Binding>> {
+    if exam.examiner == Examiner::Operator && exam.settings.driver_identity == DriverIdentity::None
+    {
+        return Ok(None);
+    }
     let bindings = Bindings::read(exam.world, exam.settings)?;
     // With both, the webhook gives a pod only the association.
     let associated = bindings.association.as_ref().map(|it| &it.role_arn);
@@ -60,8 +64,8 @@ fn binding(exam: &Exam<'_>) -> Checked<Option<Binding>> {
     }))
 }
 
-fn restart(namespace: &str) -> String {
-    format!("`kubectl -n {namespace} delete pod -l app=efs-csi-controller`")
+fn restart((namespace, name): (&str, &str)) -> String {
+    format!("`kubectl -n {namespace} delete pod --field-selector spec.serviceAccountName={name}`")
 }
 
 fn lacks_role(exam: &Exam<'_>, found: &mut Findings) -> Checked {
@@ -76,7 +80,7 @@ fn lacks_role(exam: &Exam<'_>, found: &mut Findings) -> Checked {
     let cure = format!(
         "Apply an EfsStorage, which makes the role; or make one with AmazonEFSCSIDriverPolicy and run `kubectl -n {namespace} annotate serviceaccount {name} {}=ROLE_ARN`, then {}. If it is meant to use the nodes' role, pass --driver-identity=none.",
         names::ROLE_ANNOTATION,
-        restart(namespace)
+        restart(account(exam))
     );
     found.fault(Cause::DriverHasNoRole, message, cure);
     Ok(())
@@ -98,24 +102,31 @@ fn check_pods(exam: &Exam<'_>, found: &mut Findings, binding: &Binding) -> Check
         let message = format!(
             "{stale} started without {role_arn}, and a pod gets its role only when it is created."
         );
-        found.fault(Cause::DriverPodsStale, message, restart(namespace));
+        found.fault(Cause::DriverPodsStale, message, restart(account(exam)));
     }
     Ok(())
 }
 
+pub fn check_controllers_agent(exam: &Exam<'_>, found: &mut Findings) -> Checked {
+    check_agent(exam, found, &controller_pods(exam)?)
+}
+
 /// A pod gets the credentials of Pod Identity from the agent on its own node.
-pub fn check_agent(exam: &Exam<'_>, found: &mut Findings, pods: &[PluginPod]) -> Checked {
-    let users = (pods.iter()).filter(|it| it.pod.credentials == PodCredentials::PodIdentity);
-    let needy: Vec<&String> = users.flat_map(|it| &it.node).collect();
+pub fn check_agent(exam: &Exam<'_>, found: &mut Findings, pods: &[DriverPod]) -> Checked {
+    let users = (pods.iter()).filter(|it| it.credentials == PodCredentials::PodIdentity);
+    let needy: BTreeSet<&String> = users.flat_map(|it| &it.node).collect();
     if needy.is_empty() {
         return Ok(());
     }
-    let (hosts, served) = (exam.world.hosts()?, exam.world.agent_nodes()?);
-    let bare = (hosts.iter().filter(|it| it.is_up && !it.is_auto_mode))
-        .map(|it| &it.name)
-        .filter(|name| needy.contains(name) && !served.contains(name));
-    let bare = list(bare);
+    let (nodes, served) = (exam.world.nodes(), exam.world.agent_nodes()?);
+    let (nodes, served) = (nodes?, BTreeSet::from_iter(served.iter()));
+    let bare = (nodes.iter())
+        .filter(|it| needy.contains(&it.name) && !served.contains(&it.name) && !it.is_auto_mode)
+        .filter(|it| served.is_empty() || exam.is_up(it));
+    let bare: Vec<&String> = bare.map(|it| &it.name).collect();
     if !bare.is_empty() {
+        found.stop(bare.iter().copied());
+        let bare = list(bare);
         let cure = match served.is_empty() {
             true => format!(
                 "Install it: `aws eks create-addon --cluster-name {} --addon-name eks-pod-identity-agent`",

@@ -2,20 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
+use std::rc::Rc;
 
-use efs_operator_planner::model::facts::{MountTarget, Node, Subnet};
-use efs_operator_planner::mounts;
-use efs_operator_planner::mounts::Nodes;
+use crate::model::facts::{MountTarget, Node, Subnet};
+use crate::mounts;
+use crate::mounts::Nodes;
 use ipnet::IpNet;
 
-use crate::doctor::exam::{Exam, User, vpc_id};
-use crate::doctor::report::Checked;
+use crate::checks::exam::{Exam, User, vpc_id};
+use crate::checks::report::Checked;
 
 /// A node and the mount target that it would use, each by the address that it would use.
 pub struct Route {
     pub node: Node,
     pub from: IpAddr,
-    pub target: MountTarget,
+    pub target: Rc<MountTarget>,
     pub to: IpAddr,
 }
 
@@ -27,7 +28,7 @@ pub fn nodes<'a>(exam: &Exam<'a>) -> Checked<Nodes<'a>> {
 
 pub fn nodes_by_zone(exam: &Exam<'_>) -> Checked<Zones> {
     let (mut zones, nodes) = (Zones::new(), nodes(exam)?);
-    for node in nodes.iter() {
+    for node in nodes.iter().filter(|it| exam.covers(it)) {
         zones
             .entry(nodes.zone_of(node)?)
             .or_default()
@@ -85,6 +86,7 @@ pub fn routes(exam: &Exam<'_>, id: &str, users: &[User]) -> Checked<Vec<Route>> 
             else {
                 continue;
             };
+            let target = Rc::new(target);
             routes.extend(nodes.iter().filter_map(|node| {
                 let (from, to) = addresses(node, &target)?;
                 Some(Route {

@@ -1,27 +1,26 @@
 //! The way from each node to its mount target: names, zones and security groups.
 
-mod acls;
-mod groups;
-mod routes;
-mod targets;
+pub mod acls;
+pub mod groups;
+pub mod routes;
+pub mod targets;
 
-use efs_operator_planner::mounts;
 use routes::{Route, routes};
 
 use super::exam::{Exam, User, vpc_id};
 use super::report::{Checked, Findings};
-use super::{Cause, Report};
+use super::{Cause, Report, Topic};
 
 type RouteCheck = fn(&Exam<'_>, &mut Findings, &str, &[Route]) -> Checked;
 
 pub fn check(exam: &Exam<'_>, report: &mut Report, subject: &str, id: &str, users: &[User]) {
-    report.check(subject, "mount targets", |found| {
+    report.check(subject, Topic::MountTargets, |found| {
         targets::check(exam, found, id, users)
     });
     let along_routes: [(_, RouteCheck); 3] = [
-        ("mount targets' ingress", groups::check_ingress),
-        ("nodes' egress", groups::check_egress),
-        ("network ACLs", acls::check),
+        (Topic::Ingress, groups::check_ingress),
+        (Topic::Egress, groups::check_egress),
+        (Topic::Acls, acls::check),
     ];
     let routes = routes(exam, id, users);
     if !routes.as_ref().is_ok_and(Vec::is_empty) {
@@ -31,11 +30,8 @@ pub fn check(exam: &Exam<'_>, report: &mut Report, subject: &str, id: &str, user
             });
         }
     }
-    if users
-        .iter()
-        .any(|user| !matches!(user.mount.route, mounts::Route::Address(_)))
-    {
-        report.check(subject, "VPC DNS", |found| check_dns(exam, found));
+    if users.iter().any(|user| user.mount.route.needs_dns()) {
+        report.check(subject, Topic::Dns, |found| check_dns(exam, found));
     }
 }
 

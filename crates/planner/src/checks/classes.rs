@@ -1,20 +1,20 @@
 //! A class's parameters, which the driver checks only when a claim arrives.
 
-use efs_operator_crd::{GidRange, ReclaimPolicy};
-use efs_operator_planner::model::facts::{Class, Tags};
-use efs_operator_planner::model::names::is_id;
-use efs_operator_planner::model::words::quoted;
-use efs_operator_planner::mounts::Mount;
-use efs_operator_planner::parts::classes::advice::{
+use crate::model::facts::{Class, Tags};
+use crate::model::names::is_id;
+use crate::model::words::quoted;
+use crate::mounts::{Mount, options};
+use crate::parts::classes::advice::{
     LONGEST_PATH, PV_NAME_LENGTH, UUID_LENGTH, WIDEST_GID_SPAN, gid_usage, is_nearly_full,
 };
-use efs_operator_planner::parts::classes::meaning::effective_parameters;
-use efs_operator_planner::parts::classes::paths;
+use crate::parts::classes::meaning::{effective_parameters, is_cross_account, is_for_s3};
+use crate::parts::classes::paths;
+use efs_operator_crd::{GidRange, ReclaimPolicy};
 
-use super::controller::{deletes_directories, withholds_claim_names};
+use super::controller::{controller_pods, deletes_directories};
 use super::exam::{Exam, User, is_absent};
 use super::report::{Checked, Findings, doubt};
-use super::{Cause, Report};
+use super::{Cause, Report, Topic};
 
 const ID_KEYS: [&str; 3] = [
     "fileSystemId",
@@ -37,7 +37,7 @@ const OTHER_KEYS: [&str; 13] = [
     "enableTagging",
 ];
 const SIDECAR_PREFIX: &str = "csi.storage.k8s.io/";
-const CROSS_ACCOUNT_KEY: &str = "csi.storage.k8s.io/provisioner-secret-name";
+const SWITCHES: [&str; 3] = ["reuseAccessPoint", "enforceZoneAffinity", "enableTagging"];
 const DEEPEST_PATH: usize = 4;
 const NOT_IN_PATHS: &str = "$#<>;`|&?{}^*\n";
 
@@ -48,12 +48,7 @@ pub fn provisions(class: &Class) -> bool {
 
 /// `None` unless it names an EFS file system properly.
 pub fn file_system_id(class: &Class) -> Option<&str> {
-    let is_efs = !is(&class.parameters, "provisioningMode", "s3files-ap");
-    (class.file_system_id()).filter(|id| is_efs && is_id("fs-", id))
-}
-
-pub fn is_cross_account(class: &Class) -> bool {
-    class.parameters.contains_key(CROSS_ACCOUNT_KEY)
+    (class.file_system_id()).filter(|id| !is_for_s3(class) && is_id("fs-", id))
 }
 
 pub fn sends_tags(class: &Class) -> bool {
@@ -65,36 +60,39 @@ pub fn sends_tags(class: &Class) -> bool {
 }
 
 /// Gives the class's file system, if it names one properly.
-pub fn check<'a>(
+pub(super) fn check<'a>(
     exam: &Exam<'_>,
     report: &mut Report,
     class: &'a Class,
 ) -> Option<(&'a str, User)> {
     let subject = format!("StorageClass {}", class.name);
     let effective = effective_parameters(&class.parameters);
-    report.check(&subject, "parameters", |found| {
+    report.check(&subject, Topic::Parameters, |found| {
         check_parameters(exam, found, class, &effective)
     });
     let id = file_system_id(class)?;
-    let is_cross_account = is_cross_account(class);
     if let Ok(range) = gid_range(&class.parameters)
         && effective.contains_key("gidRangeStart")
-        && !is_cross_account
+        && !is_cross_account(class)
         && !is_absent(exam, id)
     {
-        report.check(&subject, "free GIDs", |found| {
+        report.check(&subject, Topic::FreeGids, |found| {
             check_gids(exam, found, class, id, range)
         });
     }
-    let user = User {
+    Some((id, user(class)))
+}
+
+pub(crate) fn user(class: &Class) -> User {
+    let effective = effective_parameters(&class.parameters);
+    User {
         title: format!("the class {}", class.name),
         mount: Mount::of_class(&class.mount_options),
         is_confined: class.has_allowed_topologies || is(&effective, "enforceZoneAffinity", "true"),
         access_point_id: None,
         is_deleted_with_claim: class.reclaim_policy == ReclaimPolicy::Delete,
-        is_cross_account,
-    };
-    Some((id, user))
+        is_cross_account: is_cross_account(class),
+    }
 }
 
 fn is(parameters: &Tags, key: &str, value: &str) -> bool {
@@ -125,16 +123,10 @@ fn check_parameters(
         found.note = Some("It has none, so it serves only volumes that are made by hand.".into());
         return Ok(());
     }
-    if is(written, "provisioningMode", "s3files-ap") {
+    if is_for_s3(class) {
         return Err(doubt("It is for S3 Files, not EFS.", "Check it by hand."));
     }
-    for (message, change) in refusals(written, effective) {
-        found.fault(Cause::ParameterInvalid, message, edit(class, change));
-    }
-    if let Some(message) = path_refusal(effective) {
-        let cure = edit(class, "Correct basePath or subPathPattern");
-        found.fault(Cause::PathRefused, message, cure);
-    }
+    check_refusals(found, class);
     let known = || ID_KEYS.iter().chain(&OTHER_KEYS);
     for key in written.keys() {
         if key.starts_with(SIDECAR_PREFIX) || known().any(|it| it == key) {
@@ -164,15 +156,7 @@ fn check_parameters(
             edit(class, "Set reclaimPolicy to Retain, or basePath to a directory"),
         );
     }
-    if (written.get("subPathPattern")).is_some_and(|pattern| pattern.contains("${"))
-        && withholds_claim_names(exam)?
-    {
-        found.fault(
-            Cause::ClaimsShareData,
-            "The variables of subPathPattern come out empty, as csi-provisioner runs without --extra-create-metadata.",
-            "Set the driver chart's value controller.extraCreateMetadata to true.",
-        );
-    }
+    check_claim_names(exam, found, class)?;
     match ID_KEYS[1..].iter().find(|key| written.contains_key(**key)) {
         Some(key) => Err(doubt(
             format!("Its file system is named through {key}, which is not followed."),
@@ -180,6 +164,69 @@ fn check_parameters(
         )),
         None => Ok(()),
     }
+}
+
+/// What the driver would refuse, of each claim or of each mount.
+pub(crate) fn check_refusals(found: &mut Findings, class: &Class) {
+    let effective = effective_parameters(&class.parameters);
+    for (message, change) in refusals(&class.parameters, &effective) {
+        found.fault(Cause::ParameterInvalid, message, edit(class, change));
+    }
+    if let Some(flaw) = path_refusal(&effective, "x", "x") {
+        let cure = edit(class, "Correct basePath or subPathPattern");
+        found.fault(
+            Cause::PathRefused,
+            format!("Every volume's path {flaw}."),
+            cure,
+        );
+    }
+    let setting = options::Setting {
+        access_point: Some("of the claim"),
+        declines_tls: false,
+    };
+    for (option, why) in options::refused(&class.mount_options, setting) {
+        found.fault(
+            Cause::MountOptionsInvalid,
+            format!(
+                "The class {} has the mount option {option}, which fails, as {why}.",
+                class.name
+            ),
+            edit(class, "Remove it from mountOptions"),
+        );
+    }
+}
+
+pub(crate) fn check_claim_names(exam: &Exam<'_>, found: &mut Findings, class: &Class) -> Checked {
+    if (class.parameters.get("subPathPattern")).is_some_and(|pattern| pattern.contains("${"))
+        && controller_pods(exam)?
+            .iter()
+            .any(|it| it.withholds_claim_names)
+    {
+        found.fault(
+            Cause::ClaimsShareData,
+            "The variables of subPathPattern come out empty, as csi-provisioner runs without --extra-create-metadata.",
+            "Set the driver chart's value controller.extraCreateMetadata to true.",
+        );
+    }
+    Ok(())
+}
+
+/// Whether the sidecar knows a parameter that has its prefix. It fails each claim on any other.
+fn is_sidecars(name: &str) -> bool {
+    let call = name
+        .strip_suffix("-secret-name")
+        .or(name.strip_suffix("-secret-namespace"));
+    let calls = [
+        "provisioner",
+        "controller-publish",
+        "controller-expand",
+        "controller-modify",
+        "node-stage",
+        "node-publish",
+        "node-expand",
+    ];
+    ["fstype", "secret-name", "secret-namespace"].contains(&name)
+        || call.is_some_and(|it| calls.contains(&it))
 }
 
 /// Each as what is wrong, and the change that rights it.
@@ -217,6 +264,14 @@ fn refusals(written: &Tags, effective: &Tags) -> Vec<(String, &'static str)> {
         let is_number = written.get(key).is_none_or(|it| it.parse::<u32>().is_ok());
         require(is_number, key, "Set it to a whole number from 0");
     }
+    for key in SWITCHES {
+        let is_switch = is(effective, key, "true") || is(effective, key, "false");
+        require(is_switch, key, "Set it to \"true\" or \"false\"");
+    }
+    for key in written.keys() {
+        let is_known = key.strip_prefix(SIDECAR_PREFIX).is_none_or(is_sidecars);
+        require(is_known, key, "Correct its name, or remove it");
+    }
     let file_system_type = "csi.storage.k8s.io/fstype";
     require(
         (written.get(file_system_type)).is_none_or(|it| it.is_empty() || it == "efs"),
@@ -242,15 +297,15 @@ fn gid_range(written: &Tags) -> Result<GidRange, ()> {
     }
 }
 
-/// Judges the shortest path that any claim could get.
-fn path_refusal(effective: &Tags) -> Option<String> {
+/// What is wrong with the path that this claim would get.
+pub fn path_refusal(effective: &Tags, namespace: &str, claim: &str) -> Option<String> {
     let volume = "x".repeat(PV_NAME_LENGTH);
     let leaf = match effective.get("subPathPattern").filter(|it| !it.is_empty()) {
         None => volume,
         Some(pattern) => {
             let mut leaf = (pattern.replace("${.PV.name}", &volume))
-                .replace("${.PVC.name}", "x")
-                .replace("${.PVC.namespace}", "x");
+                .replace("${.PVC.name}", claim)
+                .replace("${.PVC.namespace}", namespace);
             if !is(effective, "ensureUniqueDirectory", "false") {
                 leaf = format!("{leaf}-{}", "x".repeat(UUID_LENGTH));
             }
@@ -261,18 +316,17 @@ fn path_refusal(effective: &Tags) -> Option<String> {
     let length: usize = levels.iter().map(|level| level.len() + 1).sum();
     let is_illegal =
         |level: &&&str| level.starts_with('.') || level.contains(|c| NOT_IN_PATHS.contains(c));
-    let flaw = if let Some(level) = levels.iter().find(is_illegal) {
+    Some(if let Some(level) = levels.iter().find(is_illegal) {
         format!(
             "holds {level:?}, which has an unknown variable, a leading dot or a character that EFS refuses"
         )
     } else if length > LONGEST_PATH {
-        format!("has at least {length} bytes, and EFS allows {LONGEST_PATH}")
+        format!("has {length} bytes, and EFS allows {LONGEST_PATH}")
     } else if levels.len() > DEEPEST_PATH {
         format!("has {} levels, and EFS allows {DEEPEST_PATH}", levels.len())
     } else {
         return None;
-    };
-    Some(format!("Every volume's path {flaw}."))
+    })
 }
 
 fn check_gids(
@@ -310,9 +364,11 @@ mod tests {
 
     fn refusal(parameters: &[(&str, &str)]) -> Option<String> {
         let owned = |(key, value): &(&str, &str)| (key.to_string(), value.to_string());
-        path_refusal(&effective_parameters(
-            &parameters.iter().map(owned).collect(),
-        ))
+        path_refusal(
+            &effective_parameters(&parameters.iter().map(owned).collect()),
+            "x",
+            "x",
+        )
     }
 
     #[test]

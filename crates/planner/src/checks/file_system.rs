@@ -2,29 +2,29 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use efs_operator_planner::model::words::{list, quoted};
-use efs_operator_planner::mounts::{Answer, Client, Policy};
+use crate::model::words::{list, quoted};
+use crate::mounts::{Answer, Client, Policy};
 use serde_json::json;
 
 use super::controller::deletes_directories;
 use super::exam::{Exam, User, is_absent, keeper, require_cluster, titles};
 use super::report::{Checked, Findings, doubt};
 use super::volumes::RECREATE;
-use super::{Cause, Report, network};
+use super::{Cause, Report, Topic, network};
 
 pub fn check(exam: &Exam<'_>, report: &mut Report, id: &str, users: &[User]) {
     let subject = format!("File system {id}");
-    report.check(&subject, "state", |found| {
+    report.check(&subject, Topic::State, |found| {
         check_state(exam, found, id, users)
     });
     if is_absent(exam, id) {
         return;
     }
-    report.check(&subject, "policy", |found| {
+    report.check(&subject, Topic::Policy, |found| {
         check_policy(exam, found, id, users)
     });
     if users.iter().any(|user| user.access_point_id.is_some()) {
-        report.check(&subject, "access points", |found| {
+        report.check(&subject, Topic::AccessPoints, |found| {
             check_access_points(exam, found, id, users)
         });
     }
@@ -56,6 +56,15 @@ fn check_state(exam: &Exam<'_>, found: &mut Findings, id: &str, users: &[User]) 
             format!("{id} is in the state {}.", it.state.as_str()),
             "Wait for one that is being created; restore any other from a backup.",
         ),
+        Some(it) if it.is_replica => {
+            if let Some(writers) = titles(users.iter().filter(|user| user.mount.writes)) {
+                found.fault(
+                    Cause::FileSystemReadOnly,
+                    format!("{id} is a replica, so nothing can be written through {writers}."),
+                    "Use only volumes with the mount option ro. Or, to fail over, end its replication with `aws efs delete-replication-configuration`, after which it gets no further changes.",
+                );
+            }
+        }
         Some(_) => {}
     }
     Ok(())

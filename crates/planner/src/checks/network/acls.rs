@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-use super::routes::{Route, range_of, subnet_of};
-use crate::doctor::exam::{Exam, vpc_id};
-use crate::doctor::report::{Checked, Findings, doubt};
-use crate::doctor::{Cause, Verdict};
-use efs_operator_planner::model::facts::NetworkAcl;
-use efs_operator_planner::model::names::NFS_PORT;
-use efs_operator_planner::model::words::list;
+use super::routes::{Route, range_of};
+use crate::checks::exam::{Exam, vpc_id};
+use crate::checks::report::{Checked, Findings, doubt};
+use crate::checks::{Cause, Verdict};
+use crate::model::facts::NetworkAcl;
+use crate::model::names::NFS_PORT;
+use crate::model::words::list;
 
 const REQUESTS: (i32, i32) = (NFS_PORT, NFS_PORT);
 /// Linux's ephemeral ports.
@@ -20,14 +20,19 @@ const LAST_RULE: i32 = 32767;
 pub fn check(exam: &Exam<'_>, found: &mut Findings, _: &str, routes: &[Route]) -> Checked {
     let by_hand = |message| doubt(message, "Check its network ACL by hand.");
     let mut blocked: BTreeMap<_, Vec<&String>> = BTreeMap::new();
+    let vpc_id = vpc_id(exam)?;
+    let subnets = exam.world.subnets(&vpc_id)?;
     for route in routes {
-        let own = subnet_of(exam, route.from)?
+        let own = (subnets.iter().find(|it| it.holds(&[route.from])))
             .ok_or_else(|| by_hand(format!("No subnet of the VPC holds {}.", route.node.name)));
         // Traffic within a subnet meets no ACL.
         let Some(own) = (found.known(own)).filter(|own| own.id != route.target.subnet_id) else {
             continue;
         };
-        let acls = exam.world.network_acls(&vpc_id(exam)?)?;
+        let acls = exam.world.network_acls(&vpc_id)?;
+        if acls.iter().all(|acl| is_open(acl, route.from)) {
+            continue;
+        }
         for (subnet, egress, peer, ports) in [
             (&own.id, true, route.to, REQUESTS),
             (&route.target.subnet_id, false, route.from, REQUESTS),
@@ -64,10 +69,23 @@ pub fn check(exam: &Exam<'_>, found: &mut Findings, _: &str, routes: &[Route]) -
         }
     }
     for ((denies, verdict, cure), nodes) in blocked {
-        let message = format!("{denies} between {} and the mount target.", list(nodes));
+        let message = format!("{denies} between {} and the mount target.", list(&nodes));
         found.add(verdict, Cause::NetworkAclBlocks, message, cure);
+        found.stop(nodes.into_iter().filter(|_| verdict == Verdict::Fault));
     }
     Ok(())
+}
+
+/// Most are, which spares a large cluster the search for each node.
+fn is_open(acl: &NetworkAcl, like: IpAddr) -> bool {
+    [true, false].into_iter().all(|egress| {
+        let mut entries = acl.entries.iter();
+        let first =
+            entries.find(|it| it.egress == egress && it.cidr.addr().is_ipv4() == like.is_ipv4());
+        first.is_some_and(|it| {
+            it.allows && it.cidr.prefix_len() == 0 && it.tcp_ports == Some((0, 65535))
+        })
+    })
 }
 
 /// The first rule that denies any of the ports: a fault if none of them gets through.
