@@ -107,6 +107,7 @@ struct Run {
 impl Run {
     async fn make(crashes: Crashes) -> Self {
         let mut world = World::setup().stopped().start().await;
+        world.install_agent().await.unwrap();
         // A new resource stays unseen for longer than a restart takes.
         let durations = json!({"new_visible": 0.8, "new_listed": 0.8, "delete_replication": 0});
         world

@@ -1,8 +1,10 @@
 //! `doctor`, and the Events that explain a failing claim or pod.
 
+mod agreement;
 mod events;
 mod faults;
 mod planting;
+mod ready;
 mod site;
 
 use std::collections::BTreeSet;
@@ -116,13 +118,18 @@ async fn an_unusual_set_up_is_healthy_too_and_its_driver_is_found() {
         .unwrap();
     let one_zone = format!("fileSystem: {{availabilityZone: {}}}{SPEC}", subnet.zone);
     world.apply_spec("shared", &one_zone).await;
+    world
+        .assert_reports(
+            "shared",
+            "Ready",
+            "DriverCannotProvision",
+            &["eks-pod-identity-agent"],
+        )
+        .await;
+    assert!(world.snapshot().await.associations.is_empty());
+    world.install_agent().await.unwrap();
     world.ready("shared").await;
-    world.bind_claim("data", "shared").await;
-    world.assert_claim_works("default", "data").await;
-    let agentless = Diagnosis::of(&world).await;
-    let reasons = fields(&agentless.findings(|_| true), "reason");
-    assert_eq!(reasons, ["PodIdentityAgentMissing"].into());
-    site::install_agent(&world).await;
+    world.assert_claim_works("default", "homes").await;
     Diagnosis::of(&world)
         .await
         .assert_healthy("IPv6, One Zone, Fargate and Pod Identity");
@@ -131,6 +138,21 @@ async fn an_unusual_set_up_is_healthy_too_and_its_driver_is_found() {
         &printed,
         &["It runs as kube-system/efs-ctl", "role's permissions"],
     );
+
+    let remove = [
+        "-n",
+        "kube-system",
+        "delete",
+        "daemonset",
+        "eks-pod-identity-agent",
+    ];
+    world.run_kubectl(&remove).await.success();
+    world
+        .assert_warns("shared", "DriverDisrupted", &["No Pod Identity agent"])
+        .await;
+    let agentless = Diagnosis::of(&world).await;
+    let reasons = fields(&agentless.findings(|_| true), "reason");
+    assert_eq!(reasons, ["PodIdentityAgentMissing"].into());
 }
 
 async fn only_a_terminal_gets_colour(world: &World) {
@@ -191,7 +213,9 @@ async fn each_forbidden_list_is_unknown(world: &World) {
         "efsstorages",
         "storageclasses",
         "persistentvolumes",
+        "persistentvolumeclaims",
         "csidrivers",
+        "csinodes",
         "nodes",
         "pods",
         "serviceaccounts",

@@ -237,6 +237,7 @@ async fn a_cluster_that_is_not_eks_gets_a_role_as_the_organisation_requires() {
 #[tokio::test]
 async fn the_driver_switches_to_pod_identity_and_back() {
     let mut world = World::standard().await;
+    world.install_agent().await.unwrap();
     world.apply_spec("shared", "").await;
     world.ready("shared").await;
 

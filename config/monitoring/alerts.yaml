@@ -30,6 +30,24 @@ spec:
           annotations:
             summary: "{{ $labels.storage }} is still waiting. For the cause: kubectl describe efs {{ $labels.storage }}"
 
+        # The object is Ready, yet some nodes, volumes or claims do not work.
+        - alert: EfsStoragePartlyDown
+          expr: >-
+            max by (storage, reason) (efs_operator_storage_warning{reason=~"ZoneUncovered|NodesNotAdmitted|NodesCannotMount|VolumesUnmountable|VpcDnsDisabled|DriverCannotProvision"}) == 1
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: "Part of {{ $labels.storage }} does not work ({{ $labels.reason }}). For the cure: kubectl describe efs {{ $labels.storage }}"
+
+        - alert: EfsStorageReplicationStopped
+          expr: >-
+            max by (storage) (efs_operator_storage_warning{reason=~"ReplicationUnhealthy|ReplicationEnded"}) == 1
+            or time() - max by (storage) (efs_operator_last_replication_timestamp_seconds) > 2 * 3600
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: "The replica of {{ $labels.storage }} is not being kept current. For the cause: kubectl describe efs {{ $labels.storage }}"
+
         - alert: EfsStorageAccessPointsNearlyGone
           expr: max by (storage) (efs_operator_access_points) >= 9000
           for: 15m

@@ -18,7 +18,7 @@ async fn explanations(world: &World, name: &str) -> Vec<String> {
 }
 
 async fn assert_explained(world: &World, name: &str, reason: &str, words: &[&str]) {
-    let event = world.event(name, "efs-operator doctor shared").await;
+    let event = world.event(name, "efs-operator doctor -n default").await;
     assert_eq!(event.type_.as_deref(), Some("Warning"));
     assert_mentions(&event.message.unwrap(), words);
     assert_eq!(explanations(world, name).await, [reason]);
@@ -29,6 +29,7 @@ async fn fail_pod(world: &World, name: &str, claim: &str, reason: &str, message:
     let pod = json!({
         "apiVersion": "v1", "kind": "Pod", "metadata": {"name": name},
         "spec": {
+            "nodeName": if ["foreign", "blocked"].contains(&name) { "node-c" } else { "node-a" },
             "containers": [{"name": "app", "image": "app"}],
             "volumes": [{"name": "files", "persistentVolumeClaim": {"claimName": claim}}],
         },
@@ -72,7 +73,7 @@ async fn a_failing_claim_or_pod_on_our_storage_gets_one_event() {
     assert_explained(
         &world,
         "early",
-        "DriverUnavailable",
+        "DriverNotInstalled",
         &["reports DriverNotInstalled"],
     )
     .await;
@@ -101,7 +102,13 @@ async fn a_failing_claim_or_pod_on_our_storage_gets_one_event() {
         .create_claim("default", "third", Some("shared"))
         .await
         .unwrap();
-    assert_explained(&world, "third", "GidRangeFull", &["Widen", "gidRange"]).await;
+    assert_explained(
+        &world,
+        "third",
+        "GidRangeFull",
+        &["Widen", "kubectl edit efs shared"],
+    )
+    .await;
 
     let reset = "mount.nfs4: Connection reset by peer";
     world.behave(|it| it.leave_pods_pending = true);
@@ -112,7 +119,7 @@ async fn a_failing_claim_or_pod_on_our_storage_gets_one_event() {
     assert_explained(
         &world,
         "blocked",
-        "NfsPortBlocked",
+        "NodesNotAdmitted",
         &["node-c", "network.allow.nodes: true"],
     )
     .await;
@@ -126,13 +133,7 @@ async fn a_failing_claim_or_pod_on_our_storage_gets_one_event() {
     )
     .await;
     fail_pod(&world, "notebook", "homes", "Failed", sub_path).await;
-    assert_explained(
-        &world,
-        "fixed",
-        "PolicyBlocksMounts",
-        &["anonymousMounts: Any"],
-    )
-    .await;
+    assert_explained(&world, "fixed", "MountRefused", &["anonymousMounts: Any"]).await;
     assert_explained(
         &world,
         "notebook",
@@ -145,9 +146,9 @@ async fn a_failing_claim_or_pod_on_our_storage_gets_one_event() {
     let told = diagnosis.findings(|check| check == "recent events");
     let reasons = [
         "GidRangeFull",
-        "NfsPortBlocked",
+        "MountRefused",
+        "NodesNotAdmitted",
         "ParameterInvalid",
-        "PolicyBlocksMounts",
         "SubPathNotWritable",
     ];
     assert_eq!(fields(&told, "reason"), reasons.into());
@@ -155,6 +156,26 @@ async fn a_failing_claim_or_pod_on_our_storage_gets_one_event() {
         &json!(told).to_string(),
         &["default/foreign", "default/refused"],
     );
+
+    for (patient, stage, reason) in [
+        ("pod/blocked", "mounting", "NodesNotAdmitted"),
+        ("pvc/third", "binding", "GidRangeFull"),
+    ] {
+        let one = Diagnosis::by(world.cli_command(&["doctor", "-n", "default", patient])).await;
+        assert_eq!(
+            fields(&one.findings(|it| it == stage), "reason"),
+            [reason].into()
+        );
+    }
+    let elsewhere = Diagnosis::by(world.cli_command(&["doctor", "pod/notebook"])).await;
+    assert!(
+        elsewhere.findings(|it| it != "mounting").is_empty(),
+        "node-c is not on its path"
+    );
+    let misplaced = world
+        .cli(&["doctor", "-n", "kube-system", "pod/blocked"])
+        .await;
+    assert_mentions(&misplaced.stderr, &["has no pod", "-n"]);
 
     // Failures are taken in order, so the Event on the last pod shows that the others were seen.
     let mark = world.mark().await;
@@ -174,6 +195,9 @@ async fn a_failing_claim_or_pod_on_our_storage_gets_one_event() {
 
     let requests = world.activity().await.kubernetes;
     let paths = || requests.iter().map(|it| it.path.as_str());
-    assert_eq!(paths().find(|it| it.starts_with("/api/v1/pods")), None);
+    assert_eq!(
+        paths().find(|it| it.starts_with("/api/v1/pods") && !it.contains("labelSelector")),
+        None
+    );
     assert!(paths().all(|it| !it.starts_with("/api/v1/events") || it.contains("fieldSelector")));
 }

@@ -3,28 +3,36 @@
 use super::planting::Act::*;
 use super::planting::{Act, Case, fault, unknown, walk, warning};
 use super::site;
-use super::site::{ROLE, Site, nfs_from};
+use super::site::{Site, nfs_from};
 use crate::support::*;
 
 #[tokio::test]
 async fn each_fault_of_a_class_a_volume_or_the_network_is_named() {
     let site = Site::build().await;
-    let mut cases = of_classes(&site).await;
-    cases.extend(of_volumes(&site));
-    cases.extend(of_file_systems(&site).await);
-    cases.extend(of_the_network(&site).await);
-    walk(&site.world, cases).await;
+    walk(&site.world, of_storage(&site).await).await;
 }
 
 #[tokio::test]
 async fn each_fault_of_the_driver_or_its_role_is_named() {
     let site = Site::build().await;
-    let mut cases = of_the_driver(&site);
-    cases.extend(of_trust(&site));
-    cases.extend(of_permissions(&site).await);
-    site::install_agent(&site.world).await;
-    cases.push(of_pod_identity(&site));
-    walk(&site.world, cases).await;
+    walk(&site.world, of_driver_and_role(&site).await).await;
+}
+
+pub async fn of_storage(site: &Site) -> Vec<Case> {
+    let mut cases = of_classes(site).await;
+    cases.extend(of_volumes(site));
+    cases.extend(of_file_systems(site).await);
+    cases.extend(of_the_network(site).await);
+    cases
+}
+
+pub async fn of_driver_and_role(site: &Site) -> Vec<Case> {
+    let mut cases = of_the_driver(site);
+    cases.extend(of_trust(site));
+    cases.extend(of_permissions(site).await);
+    site.world.install_agent().await.unwrap();
+    cases.push(of_pod_identity(site));
+    cases
 }
 
 async fn of_classes(site: &Site) -> Vec<Case> {
@@ -60,8 +68,7 @@ async fn of_classes(site: &Site) -> Vec<Case> {
             "gidRangeEnd is \"1000\"",
             gids("2000", "1000"),
         ),
-        refused("ParameterInvalid", &arn, json!({"fileSystemId": arn}))
-            .stops_claims("bad", "StorageFailed"),
+        refused("ParameterInvalid", &arn, json!({"fileSystemId": arn})),
         refused(
             "PathRefused",
             "101 bytes",
@@ -82,8 +89,8 @@ async fn of_classes(site: &Site) -> Vec<Case> {
             "DriverTagsRefused",
             "enableTagging",
             json!({"enableTagging": "false"}),
-        )
-        .stops_claims("bad", "RoleLacksPermission"),
+        ),
+        fault("MountOptionsInvalid", "notls").object(with_option(class(json!({})), "notls")),
         warning("GidRangeNearlyFull", "10 of the 11").object(class(gids("1000", "1010"))),
         warning("GidRangeTooWide", "7000000").object(class(gids("1000", "7000000"))),
         warning("ParameterIgnored", "basepath").object(class(json!({"basepath": "/data"}))),
@@ -93,6 +100,11 @@ async fn of_classes(site: &Site) -> Vec<Case> {
             json!({"fileSystemId": null, "fileSystemIdConfigRef": "a/b/c"}),
         )),
     ]
+}
+
+fn with_option(mut class: Value, option: &str) -> Value {
+    class["mountOptions"] = json!([option]);
+    class
 }
 
 fn volume(handle: &str, attributes: Value) -> Value {
@@ -309,6 +321,19 @@ fn of_the_driver(site: &Site) -> Vec<Case> {
             .plant([kubectl("delete csidriver efs.csi.aws.com")])
             .stops_mounts()
             .undo([Cure]),
+        fault("CsiDriverUnfit", "attachRequired")
+            .plant([
+                kubectl("delete csidriver efs.csi.aws.com"),
+                Apply(json!({"apiVersion": "storage.k8s.io/v1", "kind": "CSIDriver", "metadata": {"name": "efs.csi.aws.com"}, "spec": {}})),
+            ])
+            .stops_mounts()
+            .undo([Cure]),
+        fault("NodeTainted", "node-b")
+            .plant([
+                kubectl(&format!("patch node node-b --subresource status -p '{}'", site::aged())),
+                kubectl("taint node node-b efs.csi.aws.com/agent-not-ready=:NoSchedule"),
+            ])
+            .undo([Cure]),
         fault("NodePluginMissing", "node-a, node-b, node-c and node-x")
             .plant([kubectl(
                 "delete daemonset efs-csi-node --cascade=foreground",
@@ -332,7 +357,7 @@ fn of_the_driver(site: &Site) -> Vec<Case> {
                 replace_controllers(),
                 AwaitDriver,
             ])
-            .stops_claims("efs-sc", "DriverHasNoRole")
+            .stops_claims("efs-sc", "DriverPodsStale")
             .undo([Cure, AwaitDriver]),
         fault("DriverHasNoRole", "neither a role annotation")
             .plant([annotate("")])
@@ -348,10 +373,10 @@ fn of_the_driver(site: &Site) -> Vec<Case> {
     ]
 }
 
-fn trust(document: String) -> Act {
+fn trust(site: &Site, document: String) -> Act {
     Aws(
         "iam:UpdateAssumeRolePolicy",
-        json!({"RoleName": ROLE, "PolicyDocument": document}),
+        json!({"RoleName": site.role(), "PolicyDocument": document}),
     )
 }
 
@@ -359,7 +384,7 @@ fn of_trust(site: &Site) -> Vec<Case> {
     let provider = &site.provider;
     let untrusting = |document| {
         fault("RoleNotTrusting", "kube-system/efs-csi-controller-sa")
-            .plant([trust(document)])
+            .plant([trust(site, document)])
             .stops_claims("efs-sc", "RoleNotTrusting")
             .undo([Cure])
     };
@@ -388,20 +413,26 @@ async fn of_permissions(site: &Site) -> Vec<Case> {
     let inline = |document| {
         Aws(
             "iam:PutRolePolicy",
-            json!({"RoleName": ROLE, "PolicyName": "own", "PolicyDocument": document}),
+            json!({"RoleName": site.role(), "PolicyName": "own", "PolicyDocument": document}),
         )
+    };
+    let on_its_tag = |action, key| {
+        json!({
+            "Effect": "Allow", "Action": format!("elasticfilesystem:{action}"), "Resource": "*",
+            "Condition": {"StringLike": {format!("{key}/efs.csi.aws.com/cluster"): "true"}},
+        })
     };
     let remove_inline = Aws(
         "iam:DeleteRolePolicy",
-        json!({"RoleName": ROLE, "PolicyName": "own"}),
+        json!({"RoleName": site.role(), "PolicyName": "own"}),
     );
     let detach = Aws(
         "iam:DetachRolePolicy",
-        json!({"RoleName": ROLE, "PolicyArn": DRIVER_POLICY}),
+        json!({"RoleName": site.role(), "PolicyArn": DRIVER_POLICY}),
     );
     let boundary = only("Allow", &["Describe*", "TagResource"]);
     let boundary = site.world.boundary_by_hand(&boundary).await;
-    let bound = json!({"RoleName": ROLE, "PermissionsBoundary": boundary});
+    let bound = json!({"RoleName": site.role(), "PermissionsBoundary": boundary});
     let lacks = |mentions| {
         fault("RoleLacksPermission", mentions).stops_claims("efs-sc", "RoleLacksPermission")
     };
@@ -413,10 +444,11 @@ async fn of_permissions(site: &Site) -> Vec<Case> {
         lacks("may not elasticfilesystem:TagResource,")
             .plant([
                 detach,
-                inline(only(
-                    "Allow",
-                    &["Describe*", "CreateAccessPoint", "DeleteAccessPoint"],
-                )),
+                inline(policy(json!([
+                    {"Effect": "Allow", "Action": "elasticfilesystem:Describe*", "Resource": "*"},
+                    on_its_tag("CreateAccessPoint", "aws:RequestTag"),
+                    on_its_tag("DeleteAccessPoint", "aws:ResourceTag"),
+                ]))),
             ])
             .undo([Cure, remove_inline.clone()]),
         lacks("may not elasticfilesystem:CreateAccessPoint,")
@@ -426,7 +458,7 @@ async fn of_permissions(site: &Site) -> Vec<Case> {
             .plant([Aws("iam:PutRolePermissionsBoundary", bound)])
             .undo([Aws(
                 "iam:DeleteRolePermissionsBoundary",
-                json!({"RoleName": ROLE}),
+                json!({"RoleName": site.role()}),
             )]),
         // The tags stay, so the walk's last claim proves the cure. One of them would end a careless quote.
         fault("DriverTagsRefused", "cost centre and it's;exit")
@@ -437,7 +469,7 @@ async fn of_permissions(site: &Site) -> Vec<Case> {
             .plant([Behave(|it| {
                 it.driver_tags = [("cost centre".into(), "7".into())].into()
             })])
-            .stops_claims("efs-sc", "RoleLacksPermission")
+            .stops_claims("efs-sc", "DriverTagsRefused")
             .undo([Cure]),
     ]
 }
@@ -453,12 +485,12 @@ fn of_pod_identity(site: &Site) -> Case {
     );
     fault("RoleNotTrusting", "efs-csi-controller-sa")
         .plant([
-            trust(trust_in_pods()),
+            trust(site, trust_in_pods()),
             Aws("eks:CreatePodIdentityAssociation", association),
-            trust(half_trusting),
+            trust(site, half_trusting),
             replace_controllers(),
             AwaitDriver,
         ])
-        .stops_claims("efs-sc", "DriverHasNoRole")
+        .stops_claims("efs-sc", "RoleNotTrusting")
         .undo([Cure])
 }

@@ -26,10 +26,10 @@ pub enum Act {
 
 #[derive(Default)]
 pub struct Case {
-    reasons: Vec<&'static str>,
+    pub reasons: Vec<&'static str>,
     mentions: String,
-    plant: Vec<Act>,
-    undo: Vec<Act>,
+    pub plant: Vec<Act>,
+    pub undo: Vec<Act>,
     code: i32,
     stops_mounts: bool,
     /// A class, and the reason that the failure of a claim on it is given.
@@ -154,7 +154,7 @@ async fn try_case(world: &World, case: &Case, claim: &str) {
     }
 }
 
-async fn perform(world: &World, act: &Act, cure: &str) {
+pub async fn perform(world: &World, act: &Act, cure: &str) {
     match act {
         Act::Aws(action, params) => drop(world.by_hand(action, params.clone()).await),
         Act::Control(command, input) => {

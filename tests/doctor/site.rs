@@ -4,8 +4,6 @@ use efs_operator_sandbox::driver::NODE_PODS;
 
 use crate::support::*;
 
-pub const ROLE: &str = "efs-driver";
-
 pub struct Site {
     pub world: World,
     pub file_system: String,
@@ -19,6 +17,42 @@ impl Site {
     /// With the class `efs-sc`, and the claim `default/data` bound on it.
     pub async fn build() -> Self {
         let world = World::setup().uninstalled().without_driver().start().await;
+        let provider = world.oidc_provider_by_hand().await;
+        let role_arn = world
+            .driver_role_by_hand("efs-driver", &trust(&provider, "StringLike"))
+            .await;
+        world.driver_by_hand(&role_arn).await;
+        let site = Self {
+            provider,
+            role_arn,
+            ..Self::with_file_system(world).await
+        };
+        let class = class("efs-sc", &site.file_system, json!({}));
+        site.world.apply(&class).await.unwrap();
+        site.bind().await
+    }
+
+    /// The same, but the object `efs-sc` borrows the file system, and the operator makes the rest.
+    pub async fn with_operator() -> Self {
+        let mut site = Self::with_file_system(World::standard().await).await;
+        let spec = format!("fileSystem: {{id: {}}}", site.file_system);
+        site.world.apply_spec("efs-sc", &spec).await;
+        site.role_arn = site.world.ready("efs-sc").await.driver_role_arn.unwrap();
+        site.provider = site.world.snapshot().await.oidc_providers.remove(0).arn;
+        site.bind().await
+    }
+
+    pub fn role(&self) -> &str {
+        self.role_arn.rsplit('/').next().unwrap()
+    }
+
+    async fn bind(self) -> Self {
+        self.world.bind_claim("data", "efs-sc").await;
+        self.world.assert_claim_works("default", "data").await;
+        self
+    }
+
+    async fn with_file_system(world: World) -> Self {
         let at_once = json!({"all_durations": 0, "page_size": 5});
         world.aws().settings(at_once).await.unwrap();
         let cluster = world.cluster().clone();
@@ -36,26 +70,13 @@ impl Site {
                 .mount_target_by_hand(&file_system, subnet, &group)
                 .await;
         }
-
-        let provider = world.oidc_provider_by_hand().await;
-        let role_arn = world
-            .driver_role_by_hand(ROLE, &trust(&provider, "StringLike"))
-            .await;
-        world.driver_by_hand(&role_arn).await;
         add_distant_node(&world).await;
-
-        world
-            .apply(&class("efs-sc", &file_system, json!({})))
-            .await
-            .unwrap();
-        world.bind_claim("data", "efs-sc").await;
-        world.assert_claim_works("default", "data").await;
         Self {
             world,
             file_system,
             group,
-            provider,
-            role_arn,
+            provider: String::new(),
+            role_arn: String::new(),
         }
     }
 }
@@ -70,6 +91,11 @@ pub async fn add_distant_node(world: &World) {
         .await
         .unwrap();
     until_driver_runs(world).await;
+}
+
+/// Has a node been Ready for so long that its system pods are due.
+pub fn aged() -> Value {
+    json!({"status": {"conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": "2020-01-01T00:00:00Z"}]}})
 }
 
 /// Waits for two pods of the controller, a pod on each node, and no other.
@@ -115,18 +141,4 @@ pub fn class(name: &str, file_system: &str, changes: Value) -> Value {
         "apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": name},
         "provisioner": "efs.csi.aws.com", "parameters": parameters,
     })
-}
-
-/// Stands for the add-on `eks-pod-identity-agent`, and waits for its pods.
-pub async fn install_agent(world: &World) {
-    let name = "eks-pod-identity-agent";
-    let labels = json!({"app.kubernetes.io/name": name});
-    let pod = json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": name, "image": name}]}});
-    let agent = json!({
-        "apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"name": name, "namespace": "kube-system"},
-        "spec": {"selector": {"matchLabels": labels}, "template": pod},
-    });
-    world.apply(&agent).await.unwrap();
-    let rolled_out = ["-n", "kube-system", "rollout", "status", "daemonset", name];
-    world.run_kubectl(&rolled_out).await.success();
 }

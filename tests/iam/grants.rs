@@ -66,6 +66,15 @@ async fn storage_uses_every_right_that_it_is_granted() {
         .start()
         .await;
     world.aws().create_kms_key("alias/storage").await.unwrap();
+    // A node in another subnet than its mount target meets the network ACLs.
+    let subnet = world
+        .subnet_by_hand(NewSubnet::new("a", "10.0.9.0/28"))
+        .await;
+    world
+        .add_node("distant", &subnet, Compute::Ec2)
+        .await
+        .unwrap();
+    let list = world.prefix_list_by_hand("10.0.0.0/16").await;
     let start = world.mark().await;
     let first = "
 deletionPolicy: Delete
@@ -75,7 +84,8 @@ fileSystem:
   kmsKeyId: alias/storage
   lifecycle: {infrequentAccessAfterDays: 30}
   replication: {region: eu-central-1}";
-    world.apply_spec("shared", first).await;
+    let by_list = format!("{first}\nnetwork: {{allow: {{nodes: false, prefixListIds: [{list}]}}}}");
+    world.apply_spec("shared", &by_list).await;
     world.ready("shared").await;
     let calls = [
         "CreateReplicationConfiguration",
@@ -124,6 +134,7 @@ fileSystem:
 /// Switches from one identity to the other, changes the flags, and removes and remakes the role.
 async fn live_with(identity: &str, former: &str, created: &str, retagged: &str) -> (World, Ledger) {
     let mut world = World::setup().flags(&[former]).start().await;
+    world.install_agent().await.unwrap();
     world.apply_spec("shared", "deletionPolicy: Delete").await;
     world.ready("shared").await;
     // This start made the role. What else it was granted is for the other identity's test.
@@ -196,6 +207,7 @@ async fn pod_identity_uses_every_right_that_it_is_granted() {
 #[tokio::test]
 async fn a_given_role_uses_every_right_that_it_is_granted() {
     let mut world = World::setup().stopped().start().await;
+    world.install_agent().await.unwrap();
     let role = world.role_by_hand("given", &trust_in_pods()).await;
     let flags = [
         "--driver-identity=pod-identity",

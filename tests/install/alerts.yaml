@@ -86,3 +86,25 @@ tests:
           - exp_labels: {severity: warning, step: UpdateClass}
             exp_annotations:
               summary: The operator keeps repeating UpdateClass. Another tool probably manages the same resource.
+
+  - name: a partial outage and stopped replications, beside advice
+    interval: 1m
+    input_series:
+      - {series: 'efs_operator_storage_warning{storage="part",reason="NodesNotAdmitted"}', values: 1x20}
+      - {series: 'efs_operator_storage_warning{storage="wide",reason="GidRangeTooWide"}', values: 1x20}
+      - {series: 'efs_operator_storage_warning{storage="paused",reason="ReplicationUnhealthy"}', values: 1x20}
+      - {series: 'efs_operator_last_replication_timestamp_seconds{storage="behind"}', values: -7200x20}
+      - {series: 'efs_operator_last_replication_timestamp_seconds{storage="current"}', values: 0+60x20}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: EfsStoragePartlyDown
+        exp_alerts:
+          - exp_labels: {severity: critical, storage: part, reason: NodesNotAdmitted}
+            exp_annotations: {summary: "Part of part does not work (NodesNotAdmitted). For the cure: kubectl describe efs part"}
+      - eval_time: 18m
+        alertname: EfsStorageReplicationStopped
+        exp_alerts:
+          - exp_labels: {severity: warning, storage: paused}
+            exp_annotations: {summary: "The replica of paused is not being kept current. For the cause: kubectl describe efs paused"}
+          - exp_labels: {severity: warning, storage: behind}
+            exp_annotations: {summary: "The replica of behind is not being kept current. For the cause: kubectl describe efs behind"}

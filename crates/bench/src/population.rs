@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use efs_operator_sandbox::Sandbox;
-use efs_operator_sandbox::driver::DRIVER_NAME;
+use efs_operator_sandbox::driver::{DRIVER_NAME, csi_node};
 use efs_operator_sandbox::nodes::Compute;
 use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::core::v1::{Node, PersistentVolume};
@@ -22,6 +22,7 @@ pub async fn add_nodes(sandbox: &Sandbox, count: usize) -> Result<()> {
         let name = format!("node-{number}.eu-west-1.compute.internal");
         let subnet = &subnets[number % subnets.len()];
         sandbox.add_node(&name, subnet, Compute::Ec2).await?;
+        sandbox.apply(&csi_node(&name, true)).await?;
         let nodes = sandbox.all::<Node>();
         nodes
             .patch_status(&name, &Default::default(), &bulk)

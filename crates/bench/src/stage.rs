@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use efs_operator_sandbox::aws::{Call, NewCluster};
-use efs_operator_sandbox::driver::{Driver, Piece};
+use efs_operator_sandbox::driver::{Driver, Piece, csi_node};
 use efs_operator_sandbox::nodes::Compute;
 use efs_operator_sandbox::operator::{ApiRequest, Operator};
 use efs_operator_sandbox::{Options, Sandbox, wait};
@@ -69,7 +69,10 @@ pub async fn cluster() -> Result<Sandbox> {
     let sandbox = Sandbox::start(options).await?;
     sandbox.aws().settings(json!({"page_size": 0})).await?;
     sandbox.add_nodes(Compute::Ec2).await?;
-    // The operator never looks at the node plugin, whose pods would only slow a large cluster.
+    // The node plugin is only registered, as running its pods would slow a large cluster.
+    for node in sandbox.nodes().await? {
+        sandbox.apply(&csi_node(&node.name_any(), true)).await?;
+    }
     let pieces = [Piece::CsiDriver, Piece::ServiceAccounts, Piece::Controller];
     sandbox
         .install_driver_pieces(&Driver::default(), &pieces)

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use crate::checks::{self, Cause, Exam, Examiner, Finding, Findings, Verdict};
 use crate::findings::{self, in_words, make};
-use crate::model::facts::{ClaimPhase, Failure, StorageSummary};
+use crate::model::facts::{ClaimPhase, Failure, PodCredentials, StorageSummary};
 use crate::model::{AwsRead, Observed, Plan, Read, Source, World, timing};
 use crate::parts::driver::{identity, is_own_role, pods};
 use crate::parts::part::{Part, assemble};
@@ -86,14 +86,19 @@ fn plan_controller(
         checks::identity::check_controllers_agent(exam, found)
     });
     warn_of_memory(part, &mut found);
-    let is_in_place = identity.is_some_and(|it| it.gate.is_none());
-    if let Some(arn) = role_arn
-        .as_ref()
-        .filter(|it| is_in_place && is_own_role(it, settings))
-    {
+    let in_place = identity.filter(|it| it.gate.is_none());
+    let own_role = role_arn.as_ref().filter(|it| is_own_role(it, settings));
+    if let Some((identity, arn)) = in_place.zip(own_role) {
+        let by_association = identity.credentials == Some(PodCredentials::PodIdentity);
+        let account = (
+            &*settings.driver_namespace,
+            &*settings.driver_service_account,
+        );
+        let trust = |found: &mut _| checks::trust::check(exam, found, arn, by_association, account);
+        found.all.extend(make(exam, part, trust).all);
         found
             .all
-            .extend(check_role(exam, part, arn, users, is_brief).all);
+            .extend(check_permissions(exam, part, arn, users, is_brief).all);
     }
     let gap = match (stale, found.all.first()) {
         (Some(stale), None) => Some(stale),
@@ -114,7 +119,7 @@ fn plan_controller(
 }
 
 /// What the role may do is the same for every file system, so one stands for all.
-fn check_role(
+fn check_permissions(
     exam: &Exam<'_>,
     part: &mut Part<'_>,
     arn: &str,

@@ -203,12 +203,8 @@ impl Sandbox {
         let refuse = |reason: &str| Ok(Err(reason.to_owned()));
         let csi = volume.csi.as_ref().filter(|it| it.driver == DRIVER_NAME);
         let csi = csi.context("the volume is not the EFS driver's")?;
-        if self
-            .all::<CSIDriver>()
-            .get_opt(DRIVER_NAME)
-            .await?
-            .is_none()
-        {
+        let object = self.all::<CSIDriver>().get_opt(DRIVER_NAME).await?;
+        if object.is_none_or(|it| it.spec.attach_required != Some(false)) {
             return refuse("timed out waiting for external-attacher of efs.csi.aws.com CSI driver");
         }
         let mut plugins = self.pods(NODE_PODS).await?.into_iter().filter(is_ready);
@@ -222,7 +218,8 @@ impl Sandbox {
                 "driver name efs.csi.aws.com not found in the list of registered CSI drivers",
             );
         }
-        let Some(handle) = Handle::parse(&csi.volume_handle) else {
+        let is_too_new = is_fargate(node) && csi.volume_handle.starts_with("efs:");
+        let Some(handle) = Handle::parse(&csi.volume_handle).filter(|_| !is_too_new) else {
             return refuse(&format!("volume ID '{}' is invalid", csi.volume_handle));
         };
         if volume
@@ -251,6 +248,9 @@ impl Sandbox {
                 | "storage.kubernetes.io/csiprovisioneridentity" => {}
                 _ => return refuse(&format!("Volume context property {key} not supported")),
             }
+        }
+        if attempt.tls && has_option("notls") {
+            return refuse(r#"The "tls" and "notls" options are mutually exclusive"#);
         }
         attempt.access_point_id = handle.access_point_id;
         attempt.write = csi.read_only != Some(true) && !has_option("ro");

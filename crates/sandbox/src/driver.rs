@@ -65,6 +65,7 @@ impl Driver {
             Piece::NodePlugin => {
                 let mut it = self.workload("DaemonSet", "efs-csi-node", NODE_ACCOUNT, "csi-driver-registrar");
                 let on_ec2 = json!({"key": COMPUTE_TYPE_LABEL, "operator": "NotIn", "values": ["fargate", "hybrid"]});
+                it["spec"]["template"]["spec"]["tolerations"] = json!([{"operator": "Exists"}]);
                 it["spec"]["template"]["spec"]["affinity"]["nodeAffinity"] = json!({
                     "requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [{"matchExpressions": [on_ec2]}]},
                 });
@@ -98,6 +99,11 @@ impl Driver {
     }
 }
 
+pub fn csi_node(node: &str, has_driver: bool) -> Value {
+    let drivers = Vec::from_iter(has_driver.then(|| json!({"name": DRIVER_NAME, "nodeID": node})));
+    json!({"apiVersion": "storage.k8s.io/v1", "kind": "CSINode", "metadata": {"name": node}, "spec": {"drivers": drivers}})
+}
+
 impl Sandbox {
     /// Installs every piece, and waits for the pods that can start.
     pub async fn install_driver(&self, driver: &Driver) -> Result<()> {
@@ -122,6 +128,24 @@ impl Sandbox {
             let created = controllers.len() >= 2 && plugins.len() >= nodes;
             let started = !can_start || controllers.iter().chain(&plugins).all(is_ready);
             Ok((created && started).then_some(()))
+        })
+        .await
+    }
+
+    /// Stands for the add-on `eks-pod-identity-agent`.
+    pub async fn install_agent(&self) -> Result<()> {
+        let name = "eks-pod-identity-agent";
+        let labels = json!({"app.kubernetes.io/name": name});
+        let pod = json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": name, "image": name}]}});
+        let agent = json!({
+            "apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"name": name, "namespace": "kube-system"},
+            "spec": {"selector": {"matchLabels": labels}, "template": pod},
+        });
+        self.apply(&agent).await?;
+        let nodes = self.nodes().await?.len();
+        wait::until("the agent's pods", || async {
+            let pods = self.pods(&format!("app.kubernetes.io/name={name}")).await?;
+            Ok((pods.iter().filter(|it| is_ready(it)).count() == nodes).then_some(()))
         })
         .await
     }

@@ -106,7 +106,7 @@ impl Sandbox {
             "spec": {"providerID": format!("aws:///{}/{instance}", subnet.zone)},
             "status": {
                 "addresses": [{"type": "InternalIP", "address": address}, {"type": "Hostname", "address": name}],
-                "conditions": [{"type": "Ready", "status": "True", "reason": "KubeletReady"}],
+                "conditions": [{"type": "Ready", "status": "True", "reason": "KubeletReady", "lastTransitionTime": crate::now()}],
             },
         }))?;
         Ok(self

@@ -81,13 +81,7 @@ impl Object {
     }
 
     fn show_health(&self) {
-        let (ready, stalled) = (
-            progress::is_ready(self.status()),
-            progress::is_stalled(self.status()),
-        );
-        self.context
-            .metrics
-            .set_health(&self.stored.name_any(), ready, stalled);
+        (self.context.metrics).set_health(&self.stored.name_any(), self.status());
     }
 
     async fn write(&mut self, status: &EfsStorageStatus) -> Result<(), Fault> {

@@ -2,13 +2,17 @@
 
 use std::time::Duration;
 
+use efs_operator_crd::{EfsStorageStatus, Warning};
 use efs_operator_planner::StorageOutcome;
 use efs_operator_planner::model::{Fault, FaultKind, Step};
+use efs_operator_planner::status::WarningReason;
+use efs_operator_planner::status::progress::{is_ready, is_stalled};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
+use strum::IntoEnumIterator;
 
 use crate::aws::Call;
 
@@ -19,6 +23,7 @@ pub struct Metrics {
     registry: Registry,
     ready: ByStorage,
     stalled: ByStorage,
+    warnings: Family<[(&'static str, String); 2], Gauge>,
     size: ByStorage,
     access_points: ByStorage,
     duration: Histogram,
@@ -38,6 +43,7 @@ impl Default for Metrics {
         Self {
             ready: add(r, "storage_ready", "Whether the object is Ready"),
             stalled: add(r, "storage_stalled", "Whether the object needs a person to act"),
+            warnings: add(r, "storage_warning", "1 for each warning that the object has"),
             size: add(r, "file_system_size_bytes", "The file system's size, as EFS meters it"),
             access_points: add(r, "access_points", "The file system's access points"),
             duration,
@@ -77,12 +83,31 @@ impl Metrics {
     /// Only the leader knows how the objects stand.
     pub fn set_leader(&self, leads: bool) {
         self.by_storage().into_iter().for_each(Family::clear);
+        self.warnings.clear();
         self.leader.set(leads.into());
     }
 
-    pub fn set_health(&self, storage: &str, ready: bool, stalled: bool) {
-        self.ready.get_or_create(&of(storage)).set(ready.into());
-        self.stalled.get_or_create(&of(storage)).set(stalled.into());
+    pub fn set_health(&self, storage: &str, status: Option<&EfsStorageStatus>) {
+        self.ready
+            .get_or_create(&of(storage))
+            .set(is_ready(status).into());
+        self.stalled
+            .get_or_create(&of(storage))
+            .set(is_stalled(status).into());
+        self.set_warnings(storage, status.map_or(&[], |it| &it.warnings));
+    }
+
+    fn set_warnings(&self, storage: &str, warnings: &[Warning]) {
+        for reason in WarningReason::iter().map(<&str>::from) {
+            let labels = [
+                ("storage", storage.to_owned()),
+                ("reason", reason.to_owned()),
+            ];
+            match warnings.iter().any(|it| it.reason == reason) {
+                true => _ = self.warnings.get_or_create(&labels).set(1),
+                false => _ = self.warnings.remove(&labels),
+            }
+        }
     }
 
     pub fn set_usage(&self, storage: &str, outcome: &StorageOutcome) {
@@ -104,6 +129,7 @@ impl Metrics {
         for family in self.by_storage() {
             family.remove(&of(storage));
         }
+        self.set_warnings(storage, &[]);
     }
 
     pub fn time_pass(&self, time: Duration) {

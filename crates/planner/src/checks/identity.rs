@@ -9,7 +9,7 @@ use super::{Cause, Report, Topic, permissions, trust};
 use crate::model::facts::{Class, DriverPod, PodCredentials};
 use crate::model::words::list;
 use crate::model::{DriverIdentity, names};
-use crate::parts::driver::identity::Bindings;
+use crate::parts::driver::identity::{Bindings, install_agent};
 
 struct Binding {
     role_arn: String,
@@ -128,10 +128,7 @@ pub fn check_agent(exam: &Exam<'_>, found: &mut Findings, pods: &[DriverPod]) ->
         found.stop(bare.iter().copied());
         let bare = list(bare);
         let cure = match served.is_empty() {
-            true => format!(
-                "Install it: `aws eks create-addon --cluster-name {} --addon-name eks-pod-identity-agent`",
-                exam.settings.cluster_name
-            ),
+            true => install_agent(exam.settings),
             false => {
                 "See why with `kubectl -n kube-system describe daemonset eks-pod-identity-agent`."
                     .to_owned()

@@ -14,7 +14,7 @@ pub(crate) mod permissions;
 mod report;
 #[cfg(test)]
 mod tests;
-mod trust;
+pub(crate) mod trust;
 pub mod volumes;
 
 use std::collections::BTreeMap;

@@ -81,7 +81,7 @@ pub(crate) fn check(exam: &Exam<'_>, found: &mut Findings) -> Checked {
     }
     let tainted = served
         .into_iter()
-        .filter(|it| it.has_driver_taint && !is_starting(it));
+        .filter(|it| it.has_driver_taint && exam.is_up(it));
     check_taint(found, tainted.map(|it| &it.name).collect());
     Ok(())
 }

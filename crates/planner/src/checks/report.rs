@@ -48,7 +48,7 @@ pub struct Report {
 pub struct Doubt {
     message: String,
     cure: String,
-    failed_read: Option<Fault>,
+    failed_read: Option<Box<Fault>>,
 }
 
 pub type Checked<T = ()> = Result<T, Doubt>;
@@ -72,7 +72,7 @@ impl From<Fault> for Doubt {
         Self {
             message: format!("A read failed ({fault})."),
             cure,
-            failed_read: Some(fault),
+            failed_read: Some(Box::new(fault)),
         }
     }
 }
@@ -143,7 +143,7 @@ impl Findings {
     /// Notes a doubt, so that the rest of the check can go on.
     pub fn known<T>(&mut self, outcome: Checked<T>) -> Option<T> {
         let note = |it: Doubt| {
-            self.failed_reads.extend(it.failed_read);
+            self.failed_reads.extend(it.failed_read.map(|it| *it));
             self.doubt(it.message, it.cure);
         };
         outcome.map_err(note).ok()

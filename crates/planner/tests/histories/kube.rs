@@ -207,6 +207,7 @@ impl Kube {
             R::RegisteredNodes {} => Fact::RegisteredNodes(Arc::new(
                 self.nodes.iter().map(|it| it.name.clone()).collect(),
             )),
+            R::AgentNodes {} => Fact::AgentNodes(vec!["node-0".to_owned()].into()),
             R::NodePluginPods { .. } => Fact::NodePluginPods(Arc::default()),
             R::DriverRefusals {} => Fact::DriverRefusals(Arc::default()),
             R::ServiceAccount { .. } => Fact::ServiceAccount(Arc::new(Some(self.account.clone()))),

@@ -7,9 +7,10 @@ use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 
 use super::StandIns;
-use crate::Lock;
 use crate::claims::SELECTED_NODE;
+use crate::driver::{NODE_PODS, csi_node};
 use crate::nodes::is_fargate;
+use crate::{Lock, manifests};
 
 impl StandIns {
     pub(super) async fn run_pod(&self, pod: &Pod) -> Result<()> {
@@ -19,6 +20,7 @@ impl StandIns {
         let pods = Api::<Pod>::namespaced(self.client.clone(), namespace);
         let name = pod.name_any();
         if pod.metadata.deletion_timestamp.is_some() {
+            self.register_driver(pod, false).await?;
             let this_one = Preconditions {
                 uid: pod.uid(),
                 resource_version: None,
@@ -37,6 +39,7 @@ impl StandIns {
             return Ok(());
         }
         if spec.node_name.is_some() {
+            self.register_driver(pod, true).await?;
             let patch = json!({"metadata": {"uid": pod.uid()}, "status": running(spec)});
             pods.patch_status(&name, &Default::default(), &Patch::Merge(patch))
                 .await?;
@@ -50,6 +53,23 @@ impl StandIns {
             let _: Value = pods
                 .create_subresource("binding", &name, &Default::default(), &binding)
                 .await?;
+        }
+        Ok(())
+    }
+
+    /// A node's CSINode lists the driver while the node plugin's pod is there.
+    async fn register_driver(&self, pod: &Pod, is_there: bool) -> Result<()> {
+        let is_plugin = pod
+            .labels()
+            .get("app")
+            .is_some_and(|it| NODE_PODS == format!("app={it}"));
+        if let Some(node) = pod
+            .spec
+            .iter()
+            .flat_map(|it| &it.node_name)
+            .find(|_| is_plugin)
+        {
+            manifests::apply(&self.client, &csi_node(node, is_there)).await?;
         }
         Ok(())
     }

@@ -114,6 +114,9 @@ pub fn plan(
     if is_bare && settings.manages_role() {
         keep_working_credentials(world, settings)?;
     }
+    if wants_association && foreign_role.is_none() && own_association.is_none() {
+        await_agent(world, settings)?;
+    }
     let (role_arn, role_gate) = match (foreign_role, &settings.driver_role_arn) {
         (Some(arn), _) | (None, Some(arn)) => (arn.clone(), None),
         (None, None) => role::plan(world, settings, part, is_switching(world, settings)?)?,
@@ -174,6 +177,26 @@ fn keep_working_credentials(world: &World<'_>, settings: &Settings) -> Result<()
             ),
         )),
     }
+}
+
+/// Without the agent, an association would take the driver's credentials and give it none.
+fn await_agent(world: &World<'_>, settings: &Settings) -> Result<(), Problem> {
+    let (agents, nodes) = (world.agent_nodes(), world.nodes()?);
+    if !agents?.is_empty() || nodes.is_empty() || nodes.iter().any(|it| it.is_auto_mode) {
+        return Ok(());
+    }
+    let message = format!(
+        "No node runs the Pod Identity agent, so the driver keeps the credentials that it has. {}",
+        install_agent(settings)
+    );
+    Err(Problem::stalled(Reason::DriverCannotProvision, message))
+}
+
+pub fn install_agent(settings: &Settings) -> String {
+    format!(
+        "Install it: `aws eks create-addon --cluster-name {} --addon-name eks-pod-identity-agent`",
+        settings.cluster_name
+    )
 }
 
 /// Whether a pod still has the kind of identity that the flags do not ask for.

@@ -4,7 +4,7 @@ from ..call import Call, serves
 from ..errors import AwsError
 from ..models import Json
 from ..policy.authorize import boundary_of, policies_of
-from ..policy.evaluate import Access, evaluate
+from ..policy.evaluate import Access, evaluate, statements
 from ..world import Identity
 from .common import listing, parse_policy
 
@@ -41,9 +41,20 @@ def _simulate(call: Call, policies: list[Json], boundary: list[Json]) -> Json:
     return listing(call, "EvaluationResults", results, lambda each: each["EvalActionName"] + each["EvalResourceName"])
 
 
+def _missing_keys(policies: list[Json], access: Access) -> list[str]:
+    """IAM lists the keys of every statement, also of those about other actions."""
+    given = {key.lower() for key in access.context}
+    tests = [test for statement in statements(policies) for test in statement.get("Condition", {}).values()]
+    return sorted({key for test in tests for key in test if key.lower() not in given})
+
+
 def _result(policies: list[Json], boundary: list[Json], access: Access) -> Json:
     verdicts = [evaluate(policies, access)]
-    result: Json = {"EvalActionName": access.action, "EvalResourceName": access.resource}
+    result: Json = {
+        "EvalActionName": access.action,
+        "EvalResourceName": access.resource,
+        "MissingContextValues": _missing_keys(policies + boundary, access),
+    }
     if boundary:
         verdicts.append(evaluate(boundary, access))
         result["PermissionsBoundaryDecisionDetail"] = {"AllowedByPermissionsBoundary": verdicts[1].allowed}

@@ -1,0 +1,91 @@
+//! The conditions and `doctor` agree: while `doctor` finds a fault in an object, it is not both
+//! Ready and free of warnings.
+
+use efs_operator_planner::status::progress::is_ready;
+
+use super::planting::{Act, Case, perform};
+use super::site::Site;
+use super::{Diagnosis, faults};
+use crate::support::*;
+
+const NAME: &str = "efs-sc";
+
+#[tokio::test]
+async fn no_fault_of_the_storage_goes_unreported() {
+    let site = Site::with_operator().await;
+    let reported = walk(&site.world, faults::of_storage(&site).await).await;
+    assert_eq!(reported, 11, "the faults of the policy and the network");
+}
+
+#[tokio::test]
+async fn no_fault_of_the_driver_goes_unreported() {
+    let site = Site::with_operator().await;
+    let reported = walk(&site.world, faults::of_driver_and_role(&site).await).await;
+    assert!(
+        reported >= 11,
+        "only {reported}, though the operator cannot repair more than the rest"
+    );
+}
+
+fn looks_well(status: &EfsStorageStatus) -> bool {
+    is_ready(Some(status)) && status.warnings.is_empty()
+}
+
+/// The cure of the first fault that `doctor` finds, leaving aside what the object says of itself.
+async fn fault_in(world: &World) -> Option<String> {
+    let diagnosis = Diagnosis::by(world.cli_command(&["doctor", NAME])).await;
+    let findings = diagnosis.findings(|check| check != "status");
+    let fault = findings.into_iter().find(|it| it["verdict"] == "fault")?;
+    Some(text(&fault["cure"]).to_owned())
+}
+
+/// Gives the number of faults that lasted, and so were reported. The operator repairs the others.
+async fn walk(world: &World, cases: Vec<Case>) -> usize {
+    let mut reported = 0;
+    for case in &cases {
+        println!("planting {:?}", case.reasons);
+        for act in &case.plant {
+            perform(world, act, "").await;
+        }
+        // The operator may not read someone else's role, so only a claim can show it such a fault.
+        let needs_claim = case.reasons.contains(&"RoleNotFound");
+        if needs_claim {
+            world.warning(NAME, "DriverDisrupted").await;
+            world.warning_clears(NAME, "DriverDisrupted").await;
+            world
+                .create_claim("default", "witness", Some(NAME))
+                .await
+                .unwrap();
+        }
+        let mut fault = fault_in(world).await;
+        for resyncs in 0.. {
+            let status = world.status(NAME).await;
+            if fault.is_none() || !looks_well(&status) {
+                break;
+            }
+            assert!(resyncs < 3, "{:?} is not in {status:#?}", case.reasons);
+            world.resyncs(1).await;
+            fault = fault_in(world).await;
+        }
+        reported += usize::from(fault.is_some());
+
+        if needs_claim {
+            world.delete_claim("default", "witness").await;
+        }
+        for act in &case.undo {
+            match (act, &fault) {
+                (Act::Cure, None) => {}
+                // The operator may be a step ahead of it.
+                (Act::Cure, Some(cure)) => {
+                    let line = format!("{} || true", cure.rsplit('`').nth(1).unwrap());
+                    perform(world, &Act::Shell(line), "").await;
+                }
+                _ => perform(world, act, "").await,
+            }
+        }
+        world
+            .until_status(NAME, "Ready and no warning", looks_well)
+            .await;
+    }
+    reported
+}

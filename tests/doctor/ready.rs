@@ -1,0 +1,148 @@
+//! Ready is true only while the driver can do its work.
+
+use efs_operator_sandbox::driver::csi_node;
+use k8s_openapi::api::core::v1::{Node, PersistentVolume};
+use kube::api::Patch;
+
+use super::site;
+use crate::support::*;
+
+const VOLUMES: &str = "
+dynamicProvisioning: false
+volumes: [{name: homes, owner: {uid: 7, gid: 7}, claims: [{namespace: default, name: homes}]}]";
+
+#[tokio::test]
+async fn a_missing_node_plugin_ends_ready_or_warns_and_each_warning_is_a_metric() {
+    let world = World::setup().without_driver().start().await;
+    world
+        .install_driver_pieces(&Driver::default(), &[Piece::CsiDriver])
+        .await
+        .unwrap();
+    world.apply_spec("shared", VOLUMES).await;
+    world
+        .assert_reports(
+            "shared",
+            "Stalled",
+            "DriverNotInstalled",
+            &["node-a, node-b and node-c"],
+        )
+        .await;
+
+    let (nodes, aged) = (world.all::<Node>(), Patch::Merge(site::aged()));
+    nodes
+        .patch_status("node-c", &Default::default(), &aged)
+        .await
+        .unwrap();
+    for node in ["node-a", "node-b"] {
+        world.apply(&csi_node(node, true)).await.unwrap();
+    }
+    world.ready("shared").await;
+    world
+        .assert_warns("shared", "NodesCannotMount", &["ready on node-c"])
+        .await;
+    let series = r#"efs_operator_storage_warning{storage="shared",reason="NodesCannotMount"} 1"#;
+    let is_exported = async || {
+        world
+            .operator
+            .get("/metrics")
+            .await
+            .unwrap()
+            .1
+            .contains(series)
+    };
+    world.until("the warning's metric", is_exported).await;
+
+    world.apply(&csi_node("node-c", true)).await.unwrap();
+    world
+        .until("the metric to go", async || !is_exported().await)
+        .await;
+    world.assert_quiet().await;
+}
+
+#[tokio::test]
+async fn a_driver_keeps_credentials_that_another_class_needs() {
+    let mut world = World::standard().await;
+    let theirs = site::class(
+        "s3",
+        "fs-00000000",
+        json!({"provisioningMode": "s3files-ap"}),
+    );
+    world.apply(&theirs).await.unwrap();
+    world.apply_spec("shared", "").await;
+    let words = ["class s3", "--driver-identity=none", "--driver-role-arn"];
+    world
+        .assert_reports("shared", "Stalled", "DriverCredentialsInUse", &words)
+        .await;
+    assert_eq!(world.annotated_role().await, None);
+    assert!(world.snapshot().await.roles.is_empty());
+
+    // These nodes have no role, which only a claim can show.
+    world.restart_with(&["--driver-identity=none"]).await;
+    world.ready("shared").await;
+    world
+        .create_claim("default", "data", Some("shared"))
+        .await
+        .unwrap();
+    world
+        .assert_warns(
+            "shared",
+            "DriverCannotProvision",
+            &["no credentials", "pvc/data"],
+        )
+        .await;
+    assert!(
+        world
+            .activity()
+            .await
+            .calls("SimulatePrincipalPolicy")
+            .is_empty()
+    );
+
+    world.run_kubectl(&["delete", "sc", "s3"]).await.success();
+    world.restart_with(&[]).await;
+    world.assert_claim_works("default", "data").await;
+    world
+        .warning_clears("shared", "DriverCannotProvision")
+        .await;
+}
+
+#[tokio::test]
+async fn what_only_some_volumes_suffer_is_a_warning_and_a_right_of_checks_is_optional() {
+    let world = World::standard().await;
+    world
+        .aws()
+        .inject(Fault::deny().on("iam:SimulatePrincipalPolicy"))
+        .await
+        .unwrap();
+    world.apply_spec("shared", "").await;
+    world.ready("shared").await;
+    world
+        .assert_warns(
+            "shared",
+            "NotChecked",
+            &["iam:SimulatePrincipalPolicy", "bootstrap"],
+        )
+        .await;
+
+    let volume = world.bind_claim("data", "shared").await.name_any();
+    let subnet = &world.cluster().subnets[0];
+    world
+        .add_node("fargate", subnet, Compute::Fargate)
+        .await
+        .unwrap();
+    assert_eq!(
+        world.nodes_that_mount("data").await,
+        ["node-a", "node-b", "node-c"]
+    );
+    world
+        .assert_warns("shared", "FargateCannotMount", &[&volume])
+        .await;
+
+    let patch = json!({"spec": {"mountOptions": ["notls"]}});
+    merge_patch(&world.all::<PersistentVolume>(), &volume, patch).await;
+    assert!(world.nodes_that_mount("data").await.is_empty());
+    world
+        .assert_warns("shared", "VolumesUnmountable", &[&volume, "notls"])
+        .await;
+    world.ready("shared").await;
+}
