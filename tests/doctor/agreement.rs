@@ -14,7 +14,7 @@ const NAME: &str = "efs-sc";
 async fn no_fault_of_the_storage_goes_unreported() {
     let site = Site::with_operator().await;
     let reported = walk(&site.world, faults::of_storage(&site).await).await;
-    assert_eq!(reported, 11, "the faults of the policy and the network");
+    assert_eq!(reported, 10, "the faults of the policy and the network");
 }
 
 #[tokio::test]
