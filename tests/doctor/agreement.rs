@@ -31,12 +31,29 @@ fn looks_well(status: &EfsStorageStatus) -> bool {
     is_ready(Some(status)) && status.warnings.is_empty()
 }
 
-/// The cure of the first fault that `doctor` finds, leaving aside what the object says of itself.
-async fn fault_in(world: &World) -> Option<String> {
+/// The first fault that `doctor` finds, leaving aside what the object says of itself.
+async fn fault_in(world: &World) -> Option<Value> {
     let diagnosis = Diagnosis::by(world.cli_command(&["doctor", NAME])).await;
     let findings = diagnosis.findings(|check| check != "status");
-    let fault = findings.into_iter().find(|it| it["verdict"] == "fault")?;
-    Some(text(&fault["cure"]).to_owned())
+    findings
+        .into_iter()
+        .find(|it| it["verdict"] == "fault")
+        .cloned()
+}
+
+/// Whether the status has the finding's very words, or the reason of the part that judges it.
+fn tells_of(status: &EfsStorageStatus, fault: &Value) -> bool {
+    let reason = match text(&fault["reason"]) {
+        "ZoneUncovered" => "MountTargetMissing",
+        "MountTargetUnavailable" => "MountTargetFailed",
+        "RoleNotFound" => "DriverCannotProvision",
+        own @ ("PolicyBlocksMounts" | "VpcDnsDisabled") => own,
+        _ => "",
+    };
+    let failing = status.conditions.iter().filter(|it| it.status == "False");
+    let mut told = (failing.map(|it| (&it.reason, &it.message)))
+        .chain(status.warnings.iter().map(|it| (&it.reason, &it.message)));
+    told.any(|(own, message)| own == reason || message.contains(text(&fault["message"])))
 }
 
 /// Gives the number of faults that lasted, and so were reported. The operator repairs the others.
@@ -60,10 +77,10 @@ async fn walk(world: &World, cases: Vec<Case>) -> usize {
         let mut fault = fault_in(world).await;
         for resyncs in 0.. {
             let status = world.status(NAME).await;
-            if fault.is_none() || !looks_well(&status) {
+            let Some(untold) = fault.as_ref().filter(|it| !tells_of(&status, it)) else {
                 break;
-            }
-            assert!(resyncs < 3, "{:?} is not in {status:#?}", case.reasons);
+            };
+            assert!(resyncs < 6, "{untold:#} is not in {status:#?}");
             world.resyncs(1).await;
             fault = fault_in(world).await;
         }
@@ -75,11 +92,7 @@ async fn walk(world: &World, cases: Vec<Case>) -> usize {
         for act in &case.undo {
             match (act, &fault) {
                 (Act::Cure, None) => {}
-                // The operator may be a step ahead of it.
-                (Act::Cure, Some(cure)) => {
-                    let line = format!("{} || true", cure.rsplit('`').nth(1).unwrap());
-                    perform(world, &Act::Shell(line), "").await;
-                }
+                (Act::Cure, Some(fault)) => perform(world, act, text(&fault["cure"])).await,
                 _ => perform(world, act, "").await,
             }
         }

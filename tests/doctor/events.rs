@@ -149,6 +149,7 @@ async fn a_failing_claim_or_pod_on_our_storage_gets_one_event() {
         "MountRefused",
         "NodesNotAdmitted",
         "ParameterInvalid",
+        "StillWaiting",
         "SubPathNotWritable",
     ];
     assert_eq!(fields(&told, "reason"), reasons.into());

@@ -293,6 +293,13 @@ fn kubectl(arguments: &str) -> Act {
     Shell(format!("kubectl -n kube-system {arguments}"))
 }
 
+fn age(node: &str) -> Act {
+    kubectl(&format!(
+        "patch node node-{node} --subresource status -p '{}'",
+        site::aged()
+    ))
+}
+
 fn replace_controllers() -> Act {
     kubectl(&format!("delete pod -l {CONTROLLER_PODS}"))
 }
@@ -330,11 +337,12 @@ fn of_the_driver(site: &Site) -> Vec<Case> {
             .undo([Cure]),
         fault("NodeTainted", "node-b")
             .plant([
-                kubectl(&format!("patch node node-b --subresource status -p '{}'", site::aged())),
+                age("b"),
                 kubectl("taint node node-b efs.csi.aws.com/agent-not-ready=:NoSchedule"),
             ])
             .undo([Cure]),
         fault("NodePluginMissing", "node-a, node-b, node-c and node-x")
+            .plant(["a", "c", "x"].map(age))
             .plant([kubectl(
                 "delete daemonset efs-csi-node --cascade=foreground",
             )])

@@ -20,19 +20,24 @@ async fn a_missing_node_plugin_ends_ready_or_warns_and_each_warning_is_a_metric(
         .unwrap();
     world.apply_spec("shared", VOLUMES).await;
     world
+        .condition("shared", "Reconciling", "DriverNotInstalled")
+        .await;
+    let (nodes, aged) = (world.all::<Node>(), Patch::Merge(site::aged()));
+    for node in ["node-a", "node-b", "node-c"] {
+        nodes
+            .patch_status(node, &Default::default(), &aged)
+            .await
+            .unwrap();
+    }
+    world
         .assert_reports(
             "shared",
             "Stalled",
             "DriverNotInstalled",
-            &["node-a, node-b and node-c"],
+            &["ready on node-a"],
         )
         .await;
 
-    let (nodes, aged) = (world.all::<Node>(), Patch::Merge(site::aged()));
-    nodes
-        .patch_status("node-c", &Default::default(), &aged)
-        .await
-        .unwrap();
     for node in ["node-a", "node-b"] {
         world.apply(&csi_node(node, true)).await.unwrap();
     }

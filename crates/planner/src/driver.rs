@@ -1,10 +1,12 @@
 //! The driver's whole plan: its identity, and the report on it that all objects share.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use crate::checks::{self, Cause, Exam, Examiner, Finding, Findings, Verdict};
 use crate::findings::{self, in_words, make};
-use crate::model::facts::{ClaimPhase, Failure, PodCredentials, StorageSummary};
+use crate::model::facts::{
+    ClaimDetails, ClaimPhase, Class, Failure, PodCredentials, StorageSummary,
+};
 use crate::model::{AwsRead, Observed, Plan, Read, Source, World, timing};
 use crate::parts::driver::{identity, is_own_role, pods};
 use crate::parts::part::{Part, assemble};
@@ -13,6 +15,7 @@ use crate::status::{Problem, Reason, WarningReason};
 
 /// Each costs a request in every plan, and one that still fails is enough.
 const REFUSALS_LOOKED_UP: usize = 3;
+const BETWEEN_PODS: SignedDuration = SignedDuration::from_secs(5);
 
 pub fn plan_driver(input: &DriverInput<'_>, source: &dyn Source) -> Plan<DriverReport> {
     let world = World::new(source);
@@ -37,18 +40,32 @@ pub fn plan_driver(input: &DriverInput<'_>, source: &dyn Source) -> Plan<DriverR
 }
 
 fn check_node_plugin(input: &DriverInput<'_>, exam: &Exam<'_>, part: &mut Part<'_>) -> PieceReport {
+    let previous = input.previous.node_plugin.as_ref();
     let object = make(exam, part, |found| {
         checks::driver::check_object(exam, found)
     });
     let mut plugin = make(exam, part, |found| checks::node_plugin::check(exam, found));
-    warn_of_memory(part, &mut plugin);
-    let outage = findings::outage(exam, &plugin);
-    if outage.is_none() {
+    take_warnings(part, &mut plugin);
+
+    // A rollout leaves one node after another without a pod for a moment.
+    let since = previous.and_then(|it| it.faulty_since).unwrap_or(input.now);
+    let faulty_since = (!plugin.all.is_empty()).then_some(since);
+    if faulty_since.is_some() && exam.is_within(BETWEEN_PODS, since) {
+        part.expire_at(timing::after(since, BETWEEN_PODS));
+        // A newly started operator keeps the warnings that the objects have.
+        part.cut_short |= previous.is_none_or(|it| it.cut_short);
+    } else {
         findings::warn(part, WarningReason::NodesCannotMount, &plugin);
     }
-    let gap = (object.all.first().or(outage))
-        .map(|it| Problem::stalled(Reason::DriverNotInstalled, in_words(it)));
-    report(part, gap, input.previous.node_plugin.as_ref(), input.now)
+    let outage = object
+        .all
+        .first()
+        .or(plugin.all.first().filter(|_| !plugin.is_partial));
+    let gap = outage.map(|it| Problem::stalled(Reason::DriverNotInstalled, in_words(it)));
+    PieceReport {
+        faulty_since,
+        ..report(part, gap, previous, input.now)
+    }
 }
 
 fn plan_controller(
@@ -85,7 +102,6 @@ fn plan_controller(
         checks::driver::check_controller(exam, found)?;
         checks::identity::check_controllers_agent(exam, found)
     });
-    warn_of_memory(part, &mut found);
     let in_place = identity.filter(|it| it.gate.is_none());
     let own_role = role_arn.as_ref().filter(|it| is_own_role(it, settings));
     if let Some((identity, arn)) = in_place.zip(own_role) {
@@ -100,6 +116,7 @@ fn plan_controller(
             .all
             .extend(check_permissions(exam, part, arn, users, is_brief).all);
     }
+    take_warnings(part, &mut found);
     let gap = match (stale, found.all.first()) {
         (Some(stale), None) => Some(stale),
         // Between an eviction and the pod that follows it, there may be none.
@@ -142,7 +159,7 @@ fn check_permissions(
         && found
             .all
             .iter()
-            .any(|it| it.reason == Cause::RoleLacksPermission)
+            .any(|it| it.reason == Cause::RoleLacksPermission && it.verdict == Verdict::Fault)
     {
         let is_evaluation = |read: &Read| matches!(read, Read::Aws(AwsRead::Evaluations { .. }));
         for read in exam.world.reads().into_iter().filter(is_evaluation) {
@@ -165,35 +182,55 @@ fn problem_of(finding: &Finding, is_brief: bool) -> Problem {
     }
 }
 
-fn warn_of_memory(part: &mut Part<'_>, found: &mut Findings) {
+/// Leaves only the faults.
+fn take_warnings(part: &mut Part<'_>, found: &mut Findings) {
     for finding in found
         .all
         .extract_if(.., |it| it.verdict == Verdict::Warning)
     {
-        part.warn(WarningReason::DriverOutOfMemory, in_words(&finding));
+        let message = in_words(&finding);
+        match finding.reason {
+            Cause::DriverOutOfMemory => part.warn(WarningReason::DriverOutOfMemory, message),
+            Cause::RoleLacksPermission => part.warn(WarningReason::DriverCannotDelete, message),
+            // A new object waits for the first node's plugin, and a Ready one stays so.
+            _ => (part.problems)
+                .push(Problem::working(Reason::DriverNotInstalled, message).affecting_ready(false)),
+        }
     }
 }
 
 /// The checks cannot see into someone else's role, nor the way from the driver to AWS. Its Events can.
 fn warn_of_refusals(world: &World<'_>, part: &mut Part<'_>) -> Observed<()> {
-    let refusals = world.driver_refusals()?;
-    let mut newest: Vec<&Failure> = refusals.iter().collect();
-    newest.sort_by_key(|it| std::cmp::Reverse(it.last_seen));
+    let (refusals, classes) = (world.driver_refusals()?, world.classes()?);
+    let mut unserved: Vec<&Failure> = Vec::new();
+    for failure in refusals.iter() {
+        // The volumes are watched, so the warning ends as soon as the claim gets one.
+        if world.volume(&format!("pvc-{}", failure.uid))?.is_none() {
+            unserved.push(failure);
+        }
+    }
+    unserved.sort_by_key(|it| std::cmp::Reverse(it.last_seen));
     for Failure {
         namespace,
         name,
         uid,
         message,
         ..
-    } in newest.into_iter().take(REFUSALS_LOOKED_UP)
+    } in unserved.into_iter().take(REFUSALS_LOOKED_UP)
     {
-        // The volumes are watched, so the warning ends as soon as the claim gets one.
-        if world.volume(&format!("pvc-{uid}"))?.is_none()
-            && (world.claim_details(namespace, name)?.iter())
-                .any(|it| it.uid == *uid && it.phase == ClaimPhase::Pending)
+        let waits_for_ours = |claim: &ClaimDetails| {
+            let is_its = |class: &Class| {
+                class.storage().is_some() && claim.class.as_ref() == Some(&class.name)
+            };
+            claim.uid == *uid && claim.phase == ClaimPhase::Pending && classes.iter().any(is_its)
+        };
+        if world
+            .claim_details(namespace, name)?
+            .iter()
+            .any(waits_for_ours)
         {
             let message = format!(
-                "The driver cannot provision the claim {namespace}/{name} ({message}). `efs-operator doctor -n {namespace} pvc/{name}` says why, with the cure."
+                "The driver cannot provision the claim {namespace}/{name}, as {message}. `efs-operator doctor -n {namespace} pvc/{name}` says why, with the cure."
             );
             part.warn(WarningReason::DriverCannotProvision, message);
             break;
@@ -229,5 +266,6 @@ fn report(
         warnings: part.warnings.clone(),
         cut_short: part.cut_short,
         gap_since,
+        faulty_since: None,
     }
 }

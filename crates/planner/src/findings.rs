@@ -58,15 +58,6 @@ pub fn warn(part: &mut Part<'_>, reason: WarningReason, found: &Findings) {
     }
 }
 
-/// The first fault, if the faults leave no node that can mount.
-pub fn outage<'a>(exam: &Exam<'_>, found: &'a Findings) -> Option<&'a Finding> {
-    let fault = found.all.iter().find(|it| it.verdict == Verdict::Fault)?;
-    let nodes = exam.world.nodes().unwrap_or_default();
-    let mut usable = nodes.iter().filter(|it| node_plugin::is_supported(it));
-    (found.stopped_nodes.is_empty() || usable.all(|it| found.stopped_nodes.contains(&it.name)))
-        .then_some(fault)
-}
-
 /// The object's classes, as they are in the cluster.
 fn own_classes(cx: &Context<'_>, names: &[String]) -> Vec<Class> {
     let all = cx.world.classes().unwrap_or_default();
@@ -99,7 +90,7 @@ pub fn check_classes(cx: &Context<'_>, part: &mut Part<'_>, target: &Target, nam
         let all = cx.world.volumes_in_class(&class.name).unwrap_or_default();
         let bound = || all.iter().filter(|it| it.bound);
         let found = make(exam, part, |found| {
-            volumes::check_options(found, bound());
+            volumes::check_options(found, bound().map(|it| (it, it.source.access_point_id())));
             Ok(())
         });
         warn(part, WarningReason::VolumesUnmountable, &found);
@@ -148,9 +139,14 @@ pub fn check_network(
         if has_lists {
             groups::check_ingress(exam, found, id, &routes)?;
         }
-        acls::check(exam, found, id, &routes)
+        acls::check(exam, found, id, &routes)?;
+        found.is_partial = routes
+            .iter()
+            .any(|it| !found.stopped_nodes.contains(&it.node.name));
+        Ok(())
     });
-    if let Some(fault) = outage(exam, &found) {
+    let fault = found.all.iter().find(|it| it.verdict == Verdict::Fault);
+    if let Some(fault) = fault.filter(|_| !found.is_partial && found.failed_reads.is_empty()) {
         part.stall(Reason::NetworkBlocksMounts, in_words(fault));
     }
     warn(part, WarningReason::NodesCannotMount, &found);

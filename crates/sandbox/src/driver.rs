@@ -136,7 +136,7 @@ impl Sandbox {
     pub async fn install_agent(&self) -> Result<()> {
         let name = "eks-pod-identity-agent";
         let labels = json!({"app.kubernetes.io/name": name});
-        let pod = json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": name, "image": name}]}});
+        let pod = json!({"metadata": {"labels": labels}, "spec": {"hostNetwork": true, "containers": [{"name": name, "image": name}]}});
         let agent = json!({
             "apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"name": name, "namespace": "kube-system"},
             "spec": {"selector": {"matchLabels": labels}, "template": pod},

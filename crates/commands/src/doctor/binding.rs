@@ -244,12 +244,12 @@ fn follow_to_driver(
     class: &Class,
 ) {
     let terms = &claim.terms;
-    let is_supported = |mode: &String| mode == "ReadWriteMany" || mode == "ReadWriteOnce";
+    let has_mode = |mode: &str| terms.access_modes.iter().any(|it| it == mode);
     let refusals = [
         (terms.is_block, "volumeMode: Block"),
         (
-            !terms.access_modes.iter().all(is_supported),
-            "an access mode other than ReadWriteMany and ReadWriteOnce",
+            has_mode("ReadOnlyMany") && !has_mode("ReadWriteMany"),
+            "ReadOnlyMany without ReadWriteMany",
         ),
         (
             terms.attributes_class.is_some(),

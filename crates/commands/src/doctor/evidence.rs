@@ -1,5 +1,9 @@
 //! Weighing an Event's text, which lists the possible causes, against the checks, which choose.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
 use efs_operator_planner::checks::{self, Cause, Exam, Finding, Findings, Report, Topic, Verdict};
 use efs_operator_planner::model::facts::{Class, DriverVolume, Failure};
 use jiff::{SignedDuration, Timestamp};
@@ -14,9 +18,23 @@ pub struct Evidence<'a> {
     pub failures: &'a [Failure],
     /// The EFS volumes that may be concerned.
     pub volumes: &'a [DriverVolume],
+    /// Hundreds of claims may wait for one class.
+    reports: RefCell<BTreeMap<Scope, Rc<Report>>>,
 }
 
-impl Evidence<'_> {
+/// The names of classes, of volumes and of a node.
+type Scope = (Vec<String>, Vec<String>, Option<String>);
+
+impl<'a> Evidence<'a> {
+    pub fn new(exam: &'a Exam<'a>, failures: &'a [Failure], volumes: &'a [DriverVolume]) -> Self {
+        Self {
+            exam,
+            failures,
+            volumes,
+            reports: RefCell::default(),
+        }
+    }
+
     /// The failures of one claim or pod, the latest first.
     pub fn failures_of(&self, uid: &str) -> Vec<&Failure> {
         let mut own = Vec::from_iter(self.failures.iter().filter(|it| it.uid == uid));
@@ -29,11 +47,23 @@ impl Evidence<'_> {
         classes: &[&Class],
         volumes: &[&DriverVolume],
         node: Option<&str>,
-    ) -> Report {
-        let (mut exam, mut report) = (self.exam.clone(), Report::default());
-        exam.node = node;
-        checks::examine(&exam, &mut report, classes, volumes);
-        report
+    ) -> Rc<Report> {
+        let key = (
+            classes.iter().map(|it| it.name.clone()).collect(),
+            volumes.iter().map(|it| it.volume.name.clone()).collect(),
+            node.map(str::to_owned),
+        );
+        let examine = || {
+            let (mut exam, mut report) = (self.exam.clone(), Report::default());
+            exam.node = node;
+            checks::examine(&exam, &mut report, classes, volumes);
+            Rc::new(report)
+        };
+        self.reports
+            .borrow_mut()
+            .entry(key)
+            .or_insert_with(examine)
+            .clone()
     }
 
     /// For a claim or a pod that waits with no Event to say why. Any fault of `topics` would do that.

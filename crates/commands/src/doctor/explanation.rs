@@ -34,11 +34,6 @@ pub fn explain(
         return Ok(None);
     }
     let exam = &Exam::new(world, settings, Examiner::Operator, now);
-    let mut evidence = Evidence {
-        exam,
-        failures: std::slice::from_ref(failure),
-        volumes: &[],
-    };
     let pod = match failure.is_about_pod {
         true => world
             .pod_details(namespace, name)?
@@ -48,7 +43,7 @@ pub fn explain(
         false => None,
     };
     let claims = match &pod {
-        Some(pod) => mounting::claims_of(&evidence, pod)?,
+        Some(pod) => mounting::claims_of(world, pod)?,
         None => Vec::from_iter(
             world
                 .claim_details(namespace, name)?
@@ -77,7 +72,7 @@ pub fn explain(
         return Ok(None);
     }
 
-    evidence.volumes = &volumes;
+    let evidence = Evidence::new(exam, std::slice::from_ref(failure), &volumes);
     let found = Findings::of(|found| match &pod {
         Some(pod) => mounting::follow(&evidence, found, pod),
         None => claims

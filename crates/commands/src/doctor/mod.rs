@@ -53,11 +53,7 @@ pub fn examine(
     let mut report = Report::default();
     let failures = report.listed("Events", world.failures());
     let volumes = report.listed("PersistentVolumes", world.driver_volumes());
-    let evidence = &Evidence {
-        exam,
-        failures: &failures,
-        volumes: &volumes,
-    };
+    let evidence = &Evidence::new(exam, &failures, &volumes);
     match patient {
         Patient::Everything => examine_storage(evidence, &mut report, None),
         Patient::Named(name) => examine_storage(evidence, &mut report, Some(name)),
@@ -184,7 +180,7 @@ fn examine_pod(evidence: &Evidence<'_>, report: &mut Report, pod: &PodDetails) {
     };
     let mut claims = Vec::new();
     report.check(&subject, topic, |found| {
-        claims = mounting::claims_of(evidence, pod)?;
+        claims = mounting::claims_of(evidence.exam.world, pod)?;
         mounting::follow(evidence, found, pod)?;
         if !found.all.is_empty() {
             return Ok(());
@@ -238,6 +234,6 @@ fn examine_claims(
     if !classes.is_empty() || !volumes.is_empty() {
         report
             .checks
-            .extend(evidence.checks(&classes, &volumes, node).checks);
+            .extend(evidence.checks(&classes, &volumes, node).checks.clone());
     }
 }

@@ -2,20 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use efs_operator_planner::checks::{Cause, Checked, Findings, Topic};
+use efs_operator_planner::checks::{Cause, Checked, Finding, Findings, Topic, Verdict};
 use efs_operator_planner::model::facts::{
     ClaimDetails, ClaimPhase, DriverVolume, Failure, PodDetails,
 };
 use efs_operator_planner::model::words::list;
-use efs_operator_planner::model::{Observed, names};
+use efs_operator_planner::model::{Observed, World, names};
 
 use super::binding;
 use super::evidence::{Evidence, weigh};
 use super::symptoms::{self, MOUNTING};
 
 /// Those that exist.
-pub fn claims_of(evidence: &Evidence<'_>, pod: &PodDetails) -> Observed<Vec<ClaimDetails>> {
-    let world = evidence.exam.world;
+pub fn claims_of(world: &World<'_>, pod: &PodDetails) -> Observed<Vec<ClaimDetails>> {
     let mut asked = BTreeMap::new();
     for name in pod.claims.values() {
         asked.insert(name, world.claim_details(&pod.namespace, name));
@@ -37,7 +36,7 @@ pub fn follow(evidence: &Evidence<'_>, found: &mut Findings, pod: &PodDetails) -
             cure,
         );
     }
-    let claims = claims_of(evidence, pod)?;
+    let claims = claims_of(evidence.exam.world, pod)?;
     check_claims(evidence, found, pod, &claims)?;
     // By the pod's own name for each.
     let volumes: BTreeMap<&str, &DriverVolume> = (pod.claims.iter())
@@ -56,7 +55,19 @@ pub fn follow(evidence: &Evidence<'_>, found: &mut Findings, pod: &PodDetails) -
     let is_unbound = claims.iter().any(|it| it.phase != ClaimPhase::Bound);
     match &pod.node {
         _ if !found.all.is_empty() => {}
-        None => check_scheduling(evidence, found, pod),
+        None => {
+            let classes = evidence.exam.world.classes()?;
+            let is_efs = |claim: &ClaimDetails| {
+                volumes
+                    .values()
+                    .any(|it| claim.volume.as_ref() == Some(&it.volume.name))
+                    || binding::class_of(&classes, claim)
+                        .is_some_and(|it| it.provisioner == names::CSI_DRIVER)
+            };
+            let may_be_efs =
+                claims.iter().all(is_efs) || volumes.values().any(|it| it.volume.has_node_affinity);
+            check_scheduling(evidence, found, pod, may_be_efs);
+        }
         Some(_) if is_unbound || volumes.is_empty() => {}
         Some(node) => check_mounts(evidence, found, pod, node, &volumes),
     }
@@ -93,28 +104,32 @@ fn check_claims(
     Ok(())
 }
 
-/// The scheduler's words are its verdict, so there is nothing to weigh.
-fn check_scheduling(evidence: &Evidence<'_>, found: &mut Findings, pod: &PodDetails) {
+/// The scheduler does not say which of a pod's volumes it means.
+fn check_scheduling(
+    evidence: &Evidence<'_>,
+    found: &mut Findings,
+    pod: &PodDetails,
+    may_be_efs: bool,
+) {
     let Some(words) = &pod.unschedulable else {
         return;
     };
     if let Some(cure) = symptoms::cure_for_scheduling(words) {
-        found.fault(
-            Cause::PodUnschedulable,
-            format!("The scheduler finds no node for the pod's volume: {words}"),
-            cure,
-        );
+        let message = format!("The scheduler finds no node for a volume of the pod: {words}");
+        match may_be_efs {
+            true => found.fault(Cause::PodUnschedulable, message, cure),
+            false => found.doubt(message, "Look at its claims that are not on EFS."),
+        }
     } else if words.contains("untolerated taint") {
         let report = evidence.checks(&[], &[], None);
-        let of_plugin = report
-            .checks
-            .into_iter()
-            .filter(|it| it.check == Topic::NodePlugin);
-        let is_about_taint = words.contains(names::DRIVER_TAINT);
+        let of_plugin = (report.checks.iter()).filter(|it| it.check == Topic::NodePlugin);
+        let is_cause =
+            |it: &&Finding| words.contains(names::DRIVER_TAINT) || it.reason == Cause::NodeTainted;
         (found.all).extend(
             of_plugin
-                .flat_map(|it| it.findings)
-                .filter(|it| is_about_taint || it.reason == Cause::NodeTainted),
+                .flat_map(|it| &it.findings)
+                .filter(is_cause)
+                .cloned(),
         );
     }
 }
@@ -156,13 +171,15 @@ fn check_mounts(
     if pod.has_mounted || check_handles(found, volumes) {
         return;
     }
-    // It is held up by a volume of another kind, such as a ConfigMap.
-    if !failures
-        .iter()
-        .any(|it| volume_named_in(&it.message).is_some())
+    let report = evidence.checks(&[], &Vec::from_iter(volumes.values().copied()), Some(node));
+    evidence.weigh_silence(found, &report, MOUNTING, pod.scheduled);
+    let other = failures.iter().find_map(|it| volume_named_in(&it.message));
+    if let Some((name, silence)) = other.zip(found.all.last_mut())
+        && silence.verdict != Verdict::Fault
     {
-        let report = evidence.checks(&[], &Vec::from_iter(volumes.values().copied()), Some(node));
-        evidence.weigh_silence(found, &report, MOUNTING, pod.scheduled);
+        silence.message =
+            format!("Its last failure was on the volume {name}, which is not on EFS.");
+        silence.cure = "Read its Events with `kubectl describe`.".to_owned();
     }
 }
 

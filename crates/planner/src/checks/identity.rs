@@ -125,7 +125,6 @@ pub fn check_agent(exam: &Exam<'_>, found: &mut Findings, pods: &[DriverPod]) ->
         .filter(|it| served.is_empty() || exam.is_up(it));
     let bare: Vec<&String> = bare.map(|it| &it.name).collect();
     if !bare.is_empty() {
-        found.stop(bare.iter().copied());
         let bare = list(bare);
         let cure = match served.is_empty() {
             true => install_agent(exam.settings),

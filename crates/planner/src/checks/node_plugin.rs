@@ -26,7 +26,7 @@ pub(crate) fn pods(exam: &Exam<'_>) -> Observed<Vec<DriverPod>> {
 }
 
 /// Whether the driver can run on it, or is built in.
-pub(crate) fn is_supported(node: &Node) -> bool {
+fn is_supported(node: &Node) -> bool {
     node.compute != Compute::Hybrid && !node.is_windows
 }
 
@@ -45,19 +45,24 @@ pub(crate) fn check(exam: &Exam<'_>, found: &mut Findings) -> Checked {
         registered.contains(&it.name) && pod_on.get(&it.name).is_none_or(|pod| pod.ready)
     };
     let is_starting = |node: &&Node| {
-        let is_new =
-            |pod: &&DriverPod| pod.deleting || exam.is_within(timing::DRIVER_GAP, pod.created);
+        let is_new = |pod: &&DriverPod| exam.is_within(timing::DRIVER_GAP, pod.changed);
         !exam.is_up(node) || pod_on.get(&node.name).is_some_and(is_new)
     };
     let (served, unserved): (Vec<&Node>, Vec<&Node>) = needy.iter().partition(is_served);
-    // Where no node has a plugin, nothing says that one is coming.
-    let (starting, bare): (Vec<&Node>, Vec<&Node>) =
-        (unserved.into_iter()).partition(|it| !registered.is_empty() && is_starting(it));
+    let (starting, bare): (Vec<&Node>, Vec<&Node>) = unserved.into_iter().partition(is_starting);
+    let is_tainted = |it: &&Node| it.has_driver_taint && exam.is_up(it);
+    let (tainted, working): (Vec<&Node>, Vec<&Node>) = served.into_iter().partition(is_tainted);
+    found.is_partial =
+        !working.is_empty() || !exam.nodes(|it| it.compute == Compute::Fargate)?.is_empty();
+
     if !starting.is_empty() {
         let names = list(starting.iter().map(|it| &it.name));
-        found.note = Some(format!(
-            "It is not expected yet on nodes that are starting or not Ready: {names}."
-        ));
+        let note =
+            format!("No node plugin is ready yet on {names}, which is starting or not Ready.");
+        match found.is_partial || !bare.is_empty() {
+            true => found.note = Some(note),
+            false => found.warn(Cause::StillWaiting, note, "Wait two minutes."),
+        }
     }
     if let Some(first) = bare.first() {
         let namespace = &exam.settings.driver_namespace;
@@ -66,23 +71,16 @@ pub(crate) fn check(exam: &Exam<'_>, found: &mut Findings) -> Checked {
                 "See why with `kubectl -n {namespace} describe pod {}`.",
                 pod.name
             ),
-            None if registered.is_empty() => install(exam),
+            None if registered.is_empty() && pods.is_empty() => install(exam),
             None => format!(
                 "Let its DaemonSet select that node and tolerate its taints: `kubectl -n {namespace} describe daemonset efs-csi-node`."
             ),
         };
-        let names = || bare.iter().map(|it| &it.name);
-        let message = format!(
-            "No node plugin is ready on {}, so pods there cannot mount.",
-            list(names())
-        );
+        let names = list(bare.iter().map(|it| &it.name));
+        let message = format!("No node plugin is ready on {names}, so pods there cannot mount.");
         found.fault(Cause::NodePluginMissing, message, cure);
-        found.stop(names());
     }
-    let tainted = served
-        .into_iter()
-        .filter(|it| it.has_driver_taint && exam.is_up(it));
-    check_taint(found, tainted.map(|it| &it.name).collect());
+    check_taint(found, tainted.iter().map(|it| &it.name).collect());
     Ok(())
 }
 
@@ -94,7 +92,6 @@ fn check_taint(found: &mut Findings, tainted: Vec<&String>) {
             format!("{} still has the taint {taint}, which keeps pods off it, though its node plugin is ready.", list(&tainted)),
             format!("The plugin takes it off only as it starts, and only if it may patch nodes. Take it off: `kubectl taint node {first} {taint}-`"),
         );
-        found.stop(tainted);
     }
 }
 

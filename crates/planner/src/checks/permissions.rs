@@ -212,6 +212,7 @@ impl<'a> Simulator<'a> {
 
     fn report(&self, found: &mut Findings, refused: Vec<Evaluation>) {
         let name = role_name(&self.role.arn);
+        let stops_claims = refused.iter().any(|it| it.action != DELETE);
         let mut by_cure: BTreeMap<String, Vec<String>> = BTreeMap::new();
         for Evaluation {
             action,
@@ -220,28 +221,39 @@ impl<'a> Simulator<'a> {
         } in refused
         {
             let unknown = list(missing_keys.iter().filter(|key| !is_foreseen(key)));
-            if !unknown.is_empty() {
-                let message = format!(
-                    "The role {name} may not {action}, unless its conditions on {unknown} allow that."
-                );
-                found.doubt(message, "Read its policies' conditions.");
-            } else if let Some(cure) = self.cure(decision) {
-                by_cure.entry(cure).or_default().push(action);
+            match self.cure(decision) {
+                Some(cure) if unknown.is_empty() => by_cure.entry(cure).or_default().push(action),
+                Some(_) => found.doubt(
+                    format!("The role {name} may not {action}, unless its conditions on {unknown} allow that."),
+                    "Read its policies' conditions.",
+                ),
+                None => found.doubt(
+                    format!("IAM's simulator says that the organisation forbids {action}, but it misjudges policies that have conditions."),
+                    "If claims fail with Access Denied, have the service control policy allow that.",
+                ),
             }
         }
         for (cure, actions) in by_cure {
-            let message = format!(
-                "The role {name} may not {}, which the driver needs.",
-                list(actions)
-            );
-            found.fault(Cause::RoleLacksPermission, message, cure);
+            let refusal = format!("The role {name} may not {}", list(actions));
+            match stops_claims {
+                true => found.fault(
+                    Cause::RoleLacksPermission,
+                    format!("{refusal}, which the driver needs."),
+                    cure,
+                ),
+                false => found.warn(
+                    Cause::RoleLacksPermission,
+                    format!("{refusal}, so the volumes of deleted claims stay."),
+                    cure,
+                ),
+            }
         }
     }
 
     fn cure(&self, decision: Decision) -> Option<String> {
         let name = role_name(&self.role.arn);
         Some(match decision {
-            Decision::Allowed => return None,
+            Decision::Allowed | Decision::DeniedByOrganization => return None,
             Decision::NotGranted => format!(
                 "`aws iam attach-role-policy --role-name {name} --policy-arn {}`",
                 driver_policy_arn(&self.account.partition)
@@ -256,9 +268,70 @@ impl<'a> Simulator<'a> {
                     .as_deref()
                     .unwrap_or_default()
             ),
-            Decision::DeniedByOrganization => {
-                "Have the organisation's service control policy allow that.".to_owned()
-            }
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::Verdict;
+    use super::super::tests::findings_of;
+    use super::*;
+    use crate::model::Fact;
+
+    #[test]
+    fn only_a_sure_refusal_of_what_claims_need_is_a_fault() {
+        for (action, decision, key, expected) in [
+            (
+                TAG,
+                Decision::NotGranted,
+                "aws:ResourceTag/efs.csi.aws.com/cluster",
+                Verdict::Fault,
+            ),
+            (TAG, Decision::OutsideBoundary, "s3:prefix", Verdict::Fault),
+            (
+                TAG,
+                Decision::NotGranted,
+                "aws:SourceVpce",
+                Verdict::Unknown,
+            ),
+            (
+                TAG,
+                Decision::DeniedByOrganization,
+                "aws:TagKeys",
+                Verdict::Unknown,
+            ),
+            (
+                DELETE,
+                Decision::DeniedByStatement,
+                "aws:TagKeys",
+                Verdict::Warning,
+            ),
+        ] {
+            let evaluation = Evaluation {
+                action: action.into(),
+                decision,
+                missing_keys: vec![key.into()],
+            };
+            let account = Account {
+                id: "1".into(),
+                partition: "aws".into(),
+            };
+            let facts = vec![
+                Fact::Account(account.into()),
+                Fact::Role(Some(Role::default()).into()),
+                Fact::DriverPods(Arc::default()),
+                Fact::FileSystem(Arc::default()),
+                Fact::Evaluations(vec![evaluation].into()),
+            ];
+            let found = findings_of(facts, |exam, found| {
+                check_calls(exam, found, "arn:aws:iam::1:role/a", "fs-1")
+            });
+            assert_eq!(
+                Vec::from_iter(found.iter().map(|it| it.verdict)),
+                [expected],
+                "{decision:?} {key}"
+            );
+        }
     }
 }

@@ -93,7 +93,9 @@ impl From<Unknown> for Doubt {
 pub struct Findings {
     pub all: Vec<Finding>,
     pub note: Option<String>,
-    /// The nodes that its faults stop, if they stop only some.
+    /// Some node is known to be spared by its faults.
+    pub(crate) is_partial: bool,
+    /// The nodes that its faults stop.
     pub(crate) stopped_nodes: BTreeSet<String>,
     pub(crate) failed_reads: Vec<Fault>,
 }

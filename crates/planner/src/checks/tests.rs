@@ -75,6 +75,15 @@ fn report(mut facts: Vec<Fact>) -> Report {
     report
 }
 
+pub(super) fn findings_of(
+    facts: Vec<Fact>,
+    check: impl FnOnce(&Exam<'_>, &mut Findings) -> Checked,
+) -> Vec<Finding> {
+    let (facts, settings) = (Facts(facts), Settings::new("demo", "eu-west-1"));
+    let world = World::new(&facts);
+    Findings::of(|found| check(&Exam::new(&world, &settings, Examiner::Person, NOW), found)).all
+}
+
 fn outcome(check: Topic, facts: Vec<Fact>) -> Check {
     report(facts)
         .checks
@@ -245,7 +254,7 @@ fn a_linux_node_that_is_up_needs_a_registered_plugin_that_lives() {
             b(),
             Some(DriverPod {
                 ready: false,
-                created: NOW,
+                changed: NOW,
                 ..on_b()
             }),
             "a",
@@ -343,7 +352,7 @@ fn a_linux_node_that_is_up_needs_a_registered_plugin_that_lives() {
 #[test]
 fn pod_identity_needs_its_agent_except_in_auto_mode() {
     for (is_auto_mode, agent, faults) in [(false, "a", 0), (false, "b", 1), (true, "b", 0)] {
-        let facts = Facts(vec![
+        let facts = vec![
             Fact::Nodes(
                 vec![
                     Node {
@@ -355,12 +364,53 @@ fn pod_identity_needs_its_agent_except_in_auto_mode() {
                 .into(),
             ),
             Fact::AgentNodes(vec![agent.to_owned()].into()),
-        ]);
-        let (world, settings) = (World::new(&facts), Settings::new("demo", ""));
-        let exam = Exam::new(&world, &settings, Examiner::Person, NOW);
-        let found = Findings::of(|found| identity::check_agent(&exam, found, &[plugin_on("a")]));
-        assert_eq!(found.all.len(), faults, "{is_auto_mode} {agent}");
+        ];
+        let found = findings_of(facts, |exam, found| {
+            identity::check_agent(exam, found, &[plugin_on("a")])
+        });
+        assert_eq!(found.len(), faults, "{is_auto_mode} {agent}");
     }
+}
+
+#[test]
+fn the_first_node_gets_time_to_start_its_plugin() {
+    let facts = vec![
+        Fact::Nodes(
+            vec![Node {
+                ready_since: Some(NOW),
+                ..node("a")
+            }]
+            .into(),
+        ),
+        Fact::NodePluginPods(Arc::default()),
+        Fact::RegisteredNodes(Arc::default()),
+    ];
+    assert_eq!(reasons(Topic::NodePlugin, facts), [Cause::StillWaiting]);
+}
+
+#[test]
+fn an_access_point_among_the_options_is_never_cured_by_removing_it() {
+    let mount_options = vec!["accesspoint=fsap-01234567".to_owned()];
+    let volume = DriverVolume {
+        volume: Volume {
+            source: VolumeSource::from_handle(ID, &mount_options),
+            declines_tls: true,
+            mount_options,
+            ..volume()
+        },
+        handle: ID.into(),
+        ..Default::default()
+    };
+    let check = outcome(
+        Topic::Handles,
+        vec![Fact::DriverVolumes(vec![volume].into())],
+    );
+    assert!(
+        check.findings[0]
+            .cure
+            .starts_with("Remove the attribute encryptInTransit"),
+        "{check:?}"
+    );
 }
 
 #[test]

@@ -51,36 +51,50 @@ pub(super) fn check<'a>(
             let id = it.volume.source.target().filter(|id| is_id("fs-", id));
             users.extend(id.map(|id| (id, user(it))));
         }
-        let volumes = || volumes.iter().map(|it| &it.volume);
-        check_options(found, volumes());
-        check_fargate(exam, found, volumes())
+        let in_handle = |it: &'a DriverVolume| {
+            it.volume
+                .source
+                .access_point_id()
+                .filter(|id| it.handle.ends_with(id))
+        };
+        check_options(found, volumes.iter().map(|it| (&it.volume, in_handle(it))));
+        check_fargate(exam, found, volumes.iter().map(|it| &it.volume))
     });
     users
 }
 
-pub(crate) fn check_options<'a>(found: &mut Findings, volumes: impl Iterator<Item = &'a Volume>) {
+/// Each volume comes with the access point in its handle.
+pub(crate) fn check_options<'a>(
+    found: &mut Findings,
+    volumes: impl Iterator<Item = (&'a Volume, Option<&'a str>)>,
+) {
     let mut alike: BTreeMap<_, Vec<&String>> = BTreeMap::new();
-    for volume in volumes {
-        let setting = options::Setting {
-            access_point: volume.source.access_point_id(),
-            declines_tls: volume.declines_tls,
-        };
-        for refusal in options::refused(&volume.mount_options, setting) {
+    for (volume, access_point) in volumes {
+        let declines_tls = volume.declines_tls;
+        for refusal in options::refused(
+            &volume.mount_options,
+            options::Setting {
+                access_point,
+                declines_tls,
+            },
+        ) {
             alike.entry(refusal).or_default().push(&volume.name);
         }
     }
     for ((option, why), names) in alike {
-        found.fault(
-            Cause::MountOptionsInvalid,
-            format!(
-                "The volume {} has the mount option {option}, which fails, as {why}.",
-                list(&names)
-            ),
-            format!(
+        let message = format!(
+            "The volume {} has the mount option {option}, which fails, as {why}.",
+            list(&names)
+        );
+        // Without its access point, the volume would mount the root.
+        let cure = match why {
+            options::NEEDS_TLS => format!("Remove the attribute encryptInTransit. {RECREATE}"),
+            _ => format!(
                 "Remove it from mountOptions: `kubectl edit pv {}`",
                 names[0]
             ),
-        );
+        };
+        found.fault(Cause::MountOptionsInvalid, message, cure);
     }
 }
 

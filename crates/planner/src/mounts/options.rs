@@ -1,5 +1,6 @@
 //! Mount options, as the driver and its mount helper read them.
 
+pub const NEEDS_TLS: &str = "it needs TLS, and encryptInTransit is false";
 /// Options of other file systems, which people carry over and NFS refuses.
 const NOT_OF_NFS: [&str; 6] = [
     "uid",
@@ -49,9 +50,7 @@ pub fn refused(options: &[String], setting: Setting<'_>) -> Vec<(String, &'stati
         let why = match (name.as_str(), value.as_deref()) {
             ("notls" | "port", _) if uses_tls => "the driver mounts with TLS",
             ("tls", _) if setting.declines_tls => "encryptInTransit is false",
-            ("iam" | "accesspoint", _) if !uses_tls => {
-                "it needs TLS, and encryptInTransit is false"
-            }
+            ("iam" | "accesspoint", _) if !uses_tls => NEEDS_TLS,
             ("accesspoint", named)
                 if setting.access_point.is_some() && setting.access_point != named =>
             {

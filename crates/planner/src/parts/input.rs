@@ -44,4 +44,6 @@ pub struct PieceReport {
     pub cut_short: bool,
     /// Since when it has not worked.
     pub gap_since: Option<Timestamp>,
+    /// Since when it has not worked on some node.
+    pub faulty_since: Option<Timestamp>,
 }

@@ -145,6 +145,8 @@ pub enum WarningReason {
     DriverDisrupted,
     /// A claim is Pending because the driver has no credentials, is denied, or cannot reach AWS. Run the `doctor` command in the message.
     DriverCannotProvision,
+    /// The driver's role may not delete access points, so the volumes of deleted claims stay. Follow the cure in the message.
+    DriverCannotDelete,
     /// A pod of the driver was killed for lack of memory within the last hour. Raise its limit.
     DriverOutOfMemory,
     /// The operator lacks a right that only its checks need. Run `efs-operator bootstrap` again.

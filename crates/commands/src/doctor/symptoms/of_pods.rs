@@ -154,13 +154,17 @@ pub const ALL: &[Symptom] = &[
             "certificate authority file",
             "Protocol not supported",
         ],
-        topics: &[],
+        topics: &[Topic::Handles],
         likely: Reading {
             cause: Cause::MountOptionsInvalid,
             meaning: "The driver or its mount helper refuses one of the volume's mount options.",
-            cure: "Remove the option that the pod's Event names from the volume, with `kubectl edit pv`, and from its class.",
+            cure: "Correct it in the volume, with `kubectl edit pv`, and in its class. Keep accesspoint=, as without it the volume mounts the root.",
         },
-        otherwise: None,
+        otherwise: Some(Reading {
+            cause: Cause::MountOptionsInvalid,
+            meaning: "The mount helper refuses an option for what is on the node, such as a port, a profile or a file.",
+            cure: "Correct the option that the pod's Event names, with `kubectl edit pv`.",
+        }),
     },
     Symptom {
         fragments: &[

@@ -31,8 +31,10 @@ pub fn registered_node(node: CSINode) -> Option<String> {
     (drivers.any(|it| it.name == names::CSI_DRIVER)).then(|| node.name_any())
 }
 
+/// Any tenant can give a pod the label, but not the host's network.
 pub fn agent_node(pod: Pod) -> Option<String> {
-    has_condition(&pod, "Ready").then_some(pod.spec?.node_name?)
+    let (is_ready, spec) = (has_condition(&pod, "Ready"), pod.spec?);
+    (is_ready && spec.host_network == Some(true)).then_some(spec.node_name?)
 }
 
 /// `None` for a pod that has finished.
@@ -43,8 +45,8 @@ pub fn pod(pod: Pod) -> Option<DriverPod> {
     Some(DriverPod {
         name: pod.name_any(),
         uid: pod.uid().unwrap_or_default(),
-        created: pod
-            .creation_timestamp()
+        changed: (pod.metadata.deletion_timestamp.clone())
+            .or(pod.creation_timestamp())
             .map(|time| time.0)
             .unwrap_or_default(),
         service_account: spec.service_account_name.clone().unwrap_or_default(),

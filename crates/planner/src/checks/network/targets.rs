@@ -1,5 +1,7 @@
 //! Whether each node has a mount target to use.
 
+use std::collections::BTreeSet;
+
 use super::routes::{addresses, destination, may_run_in, nodes_by_zone, subnet_of};
 use crate::checks::exam::{Exam, User, keeper, titles, vpc_id};
 use crate::checks::report::{Checked, Findings, doubt};
@@ -12,8 +14,11 @@ use crate::mounts::Route;
 pub fn check(exam: &Exam<'_>, found: &mut Findings, id: &str, users: &[User]) -> Checked {
     let (targets, vpc_id) = (exam.world.mount_targets(id)?, vpc_id(exam)?);
     let all_are_pinned = users.iter().all(|user| user.mount.route != Route::OwnZone);
+    let mut seen = BTreeSet::new();
     for user in users {
-        let Some(target) = check_named(exam, found, id, user)? else {
+        let target = check_named(exam, found, id, user)?;
+        let Some(target) = target.filter(|_| seen.insert((&user.mount.route, user.is_confined)))
+        else {
             continue;
         };
         let zones = nodes_by_zone(exam)?.into_iter();

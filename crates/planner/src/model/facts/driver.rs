@@ -18,7 +18,8 @@ pub struct CsiDriver {
 pub struct DriverPod {
     pub name: String,
     pub uid: String,
-    pub created: Timestamp,
+    /// When it was created, or else when its deletion is due.
+    pub changed: Timestamp,
     pub service_account: String,
     pub node: Option<String>,
     pub ready: bool,

@@ -181,12 +181,19 @@ fn keep_working_credentials(world: &World<'_>, settings: &Settings) -> Result<()
 
 /// Without the agent, an association would take the driver's credentials and give it none.
 fn await_agent(world: &World<'_>, settings: &Settings) -> Result<(), Problem> {
-    let (agents, nodes) = (world.agent_nodes(), world.nodes()?);
-    if !agents?.is_empty() || nodes.is_empty() || nodes.iter().any(|it| it.is_auto_mode) {
+    let pods = world.driver_pods(&settings.driver_namespace, &settings.driver_service_account);
+    let (agents, nodes) = (world.agent_nodes(), world.nodes());
+    let (pods, agents, nodes) = (pods?, agents?, nodes?);
+    let has_pod = |node: &String| pods.iter().any(|it| it.node.as_ref() == Some(node));
+    let bare = nodes
+        .iter()
+        .filter(|it| has_pod(&it.name) && !it.is_auto_mode && !agents.contains(&it.name));
+    let bare = list(bare.map(|it| &it.name));
+    if bare.is_empty() {
         return Ok(());
     }
     let message = format!(
-        "No node runs the Pod Identity agent, so the driver keeps the credentials that it has. {}",
+        "No Pod Identity agent is ready on {bare}, so the driver keeps the credentials that it has. {}",
         install_agent(settings)
     );
     Err(Problem::stalled(Reason::DriverCannotProvision, message))
