@@ -1,5 +1,7 @@
 //! The identity of the EFS CSI driver.
 
+use std::time::Duration;
+
 use efs_operator_sandbox::aws::Role;
 
 use crate::support::*;
@@ -86,7 +88,7 @@ async fn the_driver_may_come_after_the_object_and_lose_its_annotation() {
 #[tokio::test]
 async fn pods_without_the_role_are_evicted_once_it_exists_until_all_carry_it() {
     let world = World::standard().await;
-    world.behave(|it| it.bare_pods = 2);
+    world.behave(|it| it.identity_lag = Duration::from_secs(1));
     let no_role = world
         .aws()
         .inject(Fault::deny().on("iam:CreateRole"))
@@ -105,33 +107,33 @@ async fn pods_without_the_role_are_evicted_once_it_exists_until_all_carry_it() {
     world.aws().clear_fault(&no_role).await.unwrap();
     world.ready("shared").await;
     assert_pods_carry(&world, &the_role(&world).await.arn).await;
-    assert_eq!(evictions(&world).await, 4);
+    assert_eq!(evictions(&world).await, 3);
     world.assert_class_works("shared").await;
     world.assert_quiet().await;
 }
 
 #[tokio::test]
-async fn evictions_stop_after_three_rounds_even_across_a_restart() {
-    let mut world = World::standard().await;
-    world.behave(|it| it.bare_pods = u32::MAX);
+async fn while_an_association_lags_the_last_original_pod_stays_even_across_a_restart() {
+    let setup = World::setup().flags(&["--driver-identity=pod-identity"]);
+    let mut world = setup.start().await;
+    world.install_agent().await.unwrap();
+    let names = async |world: &World| {
+        let pods = world.pods(CONTROLLER_PODS).await.unwrap();
+        Vec::from_iter(pods.iter().map(ResourceExt::name_any))
+    };
+    let originals = names(&world).await;
+    world.behave(|it| it.identity_lag = Duration::MAX);
     world.apply_spec("shared", "").await;
-    let stalled = world
-        .condition("shared", "Stalled", "DriverPodsStale")
-        .await;
-    assert_mentions(&stalled.message, &["webhook"]);
-    world.operator.restart().await.unwrap();
-    world.resyncs(2).await;
     world
-        .condition("shared", "Stalled", "DriverPodsStale")
+        .until("an eviction", async || evictions(&world).await == 1)
         .await;
-    assert_eq!(evictions(&world).await, 3 * 2);
+    world.operator.restart().await.unwrap();
+    world
+        .until("a second round", async || evictions(&world).await == 2)
+        .await;
+    assert!(names(&world).await.iter().any(|it| originals.contains(it)));
 
-    world.behave(|it| it.bare_pods = 0);
-    let controllers = kube::api::ListParams::default().labels(CONTROLLER_PODS);
-    let pods = world.namespaced::<Pod>("kube-system");
-    pods.delete_collection(&Default::default(), &controllers)
-        .await
-        .unwrap();
+    world.behave(|it| it.identity_lag = Duration::ZERO);
     world.ready("shared").await;
     world.assert_class_works("shared").await;
 }

@@ -19,6 +19,10 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [csidrivers, csinodes]
     verbs: [list, watch]
+  # A claim's size must fit its namespace's limits.
+  - apiGroups: [""]
+    resources: [limitranges]
+    verbs: [list]
   # Events tell of claims that fail to provision and pods that fail to mount.
   - apiGroups: [""]
     resources: [nodes, namespaces, events]

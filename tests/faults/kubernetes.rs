@@ -1,4 +1,7 @@
-//! The API server restarts, refuses a watch, or holds an object that cannot be read.
+//! The API server restarts, refuses a watch, goes silent, or holds an object that cannot be read.
+
+use std::collections::BTreeSet;
+use std::io::Write;
 
 use k8s_openapi::api::rbac::v1::{ClusterRole, PolicyRule};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
@@ -94,4 +97,125 @@ async fn a_denied_watch_is_unknown_rather_than_empty() {
     assert_eq!(world.activity().await.calls("CreateMountTarget").len(), 0);
     grant(&whole).await;
     assert_heals(&world).await;
+}
+
+/// By kubectl, since the tests' own client cannot decode the reply.
+fn patch_by_kubectl(world: &World, object: &str, patch: Value) {
+    let mut kubectl = world.kubectl().unwrap();
+    kubectl.arg("patch").args(object.split(' '));
+    let output = kubectl
+        .args(["--type=merge", "-p", &patch.to_string()])
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{output:?}");
+}
+
+#[tokio::test]
+async fn odd_objects_and_silent_connections_stop_nothing() {
+    const END_OF_TIME: &str = "9999-12-31T23:59:59Z";
+    let spec = |claim: &str| {
+        format!(
+            "volumes: [{{name: data, owner: {{uid: 1, gid: 1}}, claims: [{{namespace: default, name: {claim}}}]}}]"
+        )
+    };
+    let mut world = World::setup().flags(NO_RESYNC).start().await;
+    world.apply_spec("shared", &spec("data")).await;
+    world.ready("shared").await;
+    world.run_pod("default", "app", "data").await;
+    world
+        .create_claim("default", "tenant", Some("other"))
+        .await
+        .unwrap();
+    assert!(world.operator.terminate().await.unwrap().success());
+
+    let fields = json!({"f:metadata": {"f:generateName": {}}});
+    let entry = json!({"manager": "odd", "operation": "Update", "apiVersion": "v1", "time": END_OF_TIME, "fieldsType": "FieldsV1", "fieldsV1": fields});
+    let odd = json!({"metadata": {"labels": {"efs-operator.io/storage": "shared"}, "managedFields": [entry]}});
+    for object in ["pvc tenant", "pvc data", "pod app"] {
+        patch_by_kubectl(&world, object, odd.clone());
+    }
+    let taint = json!({"key": "odd", "effect": "PreferNoSchedule", "timeAdded": END_OF_TIME});
+    patch_by_kubectl(&world, "node node-a", json!({"spec": {"taints": [taint]}}));
+    let lease = json!({"spec": {"renewTime": "9999-12-31T23:59:59.000000Z"}});
+    patch_by_kubectl(&world, "-n efs-operator lease efs-operator", lease);
+    assert!(
+        world
+            .all::<PersistentVolumeClaim>()
+            .list(&Default::default())
+            .await
+            .is_err()
+    );
+    let condition = (0..130).fold(json!("x"), |inner, _| Value::from_iter([("a", inner)]));
+    let statement =
+        json!({"Effect": "Deny", "Principal": "*", "Action": "*", "Condition": condition});
+    let deep = json!({
+        "apiVersion": "efs-operator.io/v1alpha1", "kind": "EfsStorage", "metadata": {"name": "deep"},
+        "spec": {"fileSystem": {"policy": {"statements": [statement]}}},
+    });
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    write!(file, "{deep}").unwrap();
+    let mut kubectl = world.kubectl().unwrap();
+    let created = kubectl
+        .args(["create", "-f"])
+        .arg(file.path())
+        .output()
+        .unwrap();
+    assert!(created.status.success(), "{created:?}");
+
+    let mark = world.mark().await;
+    world.operator.start().await.unwrap();
+    world.apply_spec("shared", &spec("other")).await;
+    world
+        .assert_reports("shared", "Reconciling", "VolumeInUse", &["app"])
+        .await;
+    world.event("deep", "nested too deeply").await;
+
+    // Without an election, whose loss would start every watch anew.
+    let watches = async |world: &World, mark: &Mark| {
+        let requests = world.since(mark).await.kubernetes;
+        let watches = requests.iter().filter(|it| it.path.contains("watch=true"));
+        let without_version = watches.filter_map(|it| it.path.split("resourceVersion").next());
+        without_version.map(str::to_owned).collect::<BTreeSet<_>>()
+    };
+    let all = watches(&world, &mark).await;
+    assert!(
+        all.iter().all(|it| it.contains("timeoutSeconds=20")),
+        "{all:#?}"
+    );
+    let mark = world
+        .restart_with(&["--resync-interval=1h", "--leader-election=false"])
+        .await;
+    world
+        .until("the watches", async || {
+            watches(&world, &mark).await.is_superset(&all)
+        })
+        .await;
+    let classes = world.all::<StorageClass>();
+    let replace_class = async || {
+        classes.delete("shared", &Default::default()).await.unwrap();
+        let is_back = async || world.storage_class("shared").await.is_some();
+        world.until("the class to come back", is_back).await;
+    };
+    replace_class().await;
+
+    world.operator.api.silence_connections();
+    let mark = world.mark().await;
+    world
+        .apply_spec("second", "dynamicProvisioning: false")
+        .await;
+    replace_class().await;
+    world.ready("second").await;
+    world
+        .until("new watches", async || {
+            watches(&world, &mark).await.is_superset(&all)
+        })
+        .await;
+
+    let is_folded = async || {
+        let events = world.events("shared").await;
+        (events.iter()).any(|it| it.reason.as_deref() == Some("CreateClass") && it.series.is_some())
+    };
+    world
+        .until("the repeated Event to be a series", is_folded)
+        .await;
 }

@@ -1,5 +1,6 @@
 //! Each kind of fault gives a steady condition, backs off, and heals without doubling anything.
 
+mod admission;
 mod aws;
 mod kubernetes;
 

@@ -19,7 +19,7 @@ use super::object::Object;
 use super::pass::{Reconciler, Subject};
 use super::timing;
 use crate::facts::fetch;
-use crate::k8s::{StoredStorage, Waker};
+use crate::k8s::{StoredStorage, Waker, watch_config};
 use crate::lock;
 
 /// The Controller never runs two passes on one object, so nobody waits for this lock.
@@ -40,7 +40,7 @@ pub async fn run(
     let (store, api) = (writer.as_reader(), context.kube.all());
     // An object that is new in a list reaches the store only at the list's end.
     let (list_ended, list_ends) = futures::channel::mpsc::unbounded();
-    let objects = watcher(api, watcher::Config::default()).reflect(writer);
+    let objects = watcher(api, watch_config()).reflect(writer);
     let objects = objects.inspect(move |event| {
         if matches!(event, Ok(watcher::Event::InitDone)) {
             let _ = list_ended.unbounded_send(());

@@ -1,17 +1,16 @@
 //! Carries out the planner's steps, each only on the version of the object that it was planned on.
 
-use efs_operator_planner::model::facts::Version;
-use efs_operator_planner::model::{Fault, FaultKind, KubeStep, names};
+use efs_operator_planner::model::facts::{Class, Version};
+use efs_operator_planner::model::{Fault, KubeStep, names};
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod, ServiceAccount};
 use k8s_openapi::api::storage::v1::StorageClass;
-use kube::api::{DeleteParams, EvictParams, Patch, PostParams, Preconditions};
+use kube::api::{DeleteParams, EvictParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::{Api, ResourceExt};
-use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::resources::manifests;
 use super::resources::stored::patch_params;
-use super::{Kube, Object, StoredStorage, action, is_not_found};
+use super::{Kube, Object, RawObject, StoredStorage, action, admission, is_not_found};
 
 impl Kube {
     #[rustfmt::skip]
@@ -33,7 +32,12 @@ impl Kube {
                 let patch = manifests::class_patch(&live, class);
                 self.patch(classes, &class.name, &class.version, patch).await
             }
-            DeleteClass { name, version } => self.delete(classes, name, version).await,
+            DeleteClass { name, version, successor } => {
+                if let Some(class) = successor {
+                    self.check_successor(class).await?;
+                }
+                self.delete(classes, name, version).await
+            }
             DemoteClass { name, version, annotations }
             | RestoreClass { name, version, annotations } => {
                 self.patch(classes, name, version, annotate(annotations)).await
@@ -44,8 +48,9 @@ impl Kube {
                 self.patch(volumes, &volume.name, version, manifests::volume_patch(volume)).await
             }
             DeleteVolume { name, version } => self.delete(volumes, name, version).await,
-            CreateClaim { namespace, name, storage, volume_name } => {
-                self.create(claims(namespace), manifests::claim(name, storage, volume_name)).await
+            CreateClaim { namespace, name, storage, volume_name, bytes } => {
+                let claim = manifests::claim(name, storage, volume_name, *bytes);
+                self.create(claims(namespace), claim).await
             }
             LabelClaim { namespace, name, version, storage } => {
                 let patch = json!({"metadata": {"labels": {names::STORAGE_TAG: storage}}});
@@ -73,19 +78,49 @@ impl Kube {
     }
 
     async fn get_present<K: Object>(&self, api: &Api<K>, name: &str) -> Result<K, Fault> {
-        self.request(&action::<K>("get"), api.get(name)).await
+        let (action, api) = (action::<K>("get"), self.raw(api));
+        self.request(&action, api.get(name)).await?.decode()
     }
 
-    async fn create<K: Object + Serialize>(&self, api: Api<K>, body: Value) -> Result<(), Fault> {
-        let action = action::<K>("create");
-        let object = serde_json::from_value(body)
-            .map_err(|error| Fault::new(FaultKind::Refused, &action, "", &error.to_string()))?;
+    /// Like [`Self::patch`], it makes a dry run first, to see what admission would change.
+    async fn create<K: Object>(&self, api: Api<K>, body: Value) -> Result<(), Fault> {
+        let (action, api) = (action::<K>("create"), self.raw(&api));
+        self.post(&action, &api, &body, true).await?;
+        self.post(&action, &api, &body, false).await
+    }
+
+    async fn post(
+        &self,
+        action: &str,
+        api: &Api<RawObject>,
+        body: &Value,
+        dry_run: bool,
+    ) -> Result<(), Fault> {
         let params = PostParams {
+            dry_run,
             field_manager: Some(names::FIELD_MANAGER.to_owned()),
-            ..Default::default()
         };
-        let created = self.request(&action, api.create(&params, &object)).await;
-        created.map(drop)
+        let request = async { api.create(&params, &RawObject::new(body)?).await };
+        admission::check(
+            action,
+            body,
+            &self.request(action, request).await?.to_value(),
+        )
+    }
+
+    /// Whether admission would leave a class as it is. Its own name is still taken, so the dry run
+    /// has another, and a refusal may be about that.
+    async fn check_successor(&self, class: &Class) -> Result<(), Fault> {
+        let mut body = manifests::class(class);
+        body["metadata"]["name"] = json!(format!("{}-successor", class.name));
+        let (action, api) = (
+            action::<StorageClass>("create"),
+            self.raw(&self.all::<StorageClass>()),
+        );
+        match self.post(&action, &api, &body, true).await {
+            Err(fault) if fault.code == names::CHANGED_BY_ADMISSION => Err(fault),
+            _ => Ok(()),
+        }
     }
 
     async fn patch<K: Object>(
@@ -97,9 +132,18 @@ impl Kube {
     ) -> Result<(), Fault> {
         // No two objects of a kind ever share a resource version, so this pins the uid too.
         patch["metadata"]["resourceVersion"] = json!(version.resource_version);
-        let (params, patch) = (patch_params(), Patch::Merge(patch));
-        let request = api.patch(name, &params, &patch);
-        self.request(&action::<K>("patch"), request).await.map(drop)
+        let (action, api, merge) = (action::<K>("patch"), self.raw(&api), Patch::Merge(&patch));
+        for dry_run in [true, false] {
+            let params = PatchParams {
+                dry_run,
+                ..patch_params()
+            };
+            let admitted = self
+                .request(&action, api.patch(name, &params, &merge))
+                .await?;
+            admission::check(&action, &patch, &admitted.to_value())?;
+        }
+        Ok(())
     }
 
     async fn delete<K: Object>(
@@ -112,6 +156,7 @@ impl Kube {
             uid: Some(version.uid.clone()),
             resource_version: Some(version.resource_version.clone()),
         });
+        let api = self.raw(&api);
         let request = api.delete(name, &params);
         allow_gone(self.request(&action::<K>("delete"), request).await)
     }

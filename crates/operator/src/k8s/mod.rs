@@ -1,5 +1,6 @@
 //! The only code that talks to Kubernetes: it reads facts and carries out steps.
 
+mod admission;
 mod apply;
 mod client;
 mod read;
@@ -7,17 +8,20 @@ pub mod resources;
 mod watches;
 
 use std::fmt::Debug;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub use client::connect::Target;
+pub use client::decode::RawObject;
 pub use client::eks_context::EksContext;
 use client::fault::fault;
 pub use client::fault::is_not_found;
 use efs_operator_planner::model::facts::{StoragePod, Volume};
 use efs_operator_planner::model::{Fault, FaultKind, Observed};
-use kube::api::ListParams;
+use kube::api::{ApiResource, ListParams};
+use kube::runtime::watcher;
 use kube::{Api, Client, Resource};
+use resources::events::RecentEvents;
 pub use resources::stored::StoredStorage;
 pub use resources::verdict::Verdict;
 use serde::de::DeserializeOwned;
@@ -29,6 +33,11 @@ use crate::listing::SharedListing;
 /// Whole objects are held one page at a time, so this bounds the memory that a list takes.
 const PAGE_SIZE: u32 = 100;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
+/// The API server ends each watch after this long, so even a quiet one is heard from.
+const WATCH_SECONDS: u32 = 20;
+/// A connection that is silent for longer is dead. A watch may try one more dead connection before
+/// it gets a new one, so it is blind for at most twice this long.
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 5);
 /// Each takes a TLS connection of its own.
 const MAX_REQUESTS_AT_ONCE: usize = 24;
 
@@ -51,6 +60,7 @@ pub struct Kube {
     volumes: SharedListing<Volume>,
     /// Nor pods by volume.
     pods: SharedListing<StoragePod>,
+    events: Arc<Mutex<RecentEvents>>,
 }
 
 impl Kube {
@@ -60,6 +70,7 @@ impl Kube {
             requests: Arc::new(Semaphore::new(MAX_REQUESTS_AT_ONCE)),
             volumes: SharedListing::new(),
             pods: SharedListing::new(),
+            events: Arc::default(),
         }
     }
 
@@ -79,6 +90,15 @@ impl Kube {
         Api::namespaced(self.client(), namespace)
     }
 
+    /// The same objects, in a form that no reply fails to decode into.
+    pub fn raw<K: Object>(&self, api: &Api<K>) -> Api<RawObject> {
+        let resource = ApiResource::erase::<K>(&());
+        match api.namespace() {
+            Some(namespace) => Api::namespaced_with(self.client(), namespace, &resource),
+            None => Api::all_with(self.client(), &resource),
+        }
+    }
+
     /// Makes one request, with a time-out. `action` is the right that it needs: `get pods`.
     pub async fn request<T>(
         &self,
@@ -96,9 +116,12 @@ impl Kube {
     }
 
     pub async fn get<K: Object>(&self, api: &Api<K>, name: &str) -> Observed<Option<K>> {
-        match self.request(&action::<K>("get"), api.get(name)).await {
+        match self
+            .request(&action::<K>("get"), self.raw(api).get(name))
+            .await
+        {
             Err(fault) if is_not_found(&fault) => Ok(None),
-            reply => reply.map(Some),
+            reply => reply?.decode().map(Some),
         }
     }
 
@@ -109,19 +132,33 @@ impl Kube {
         params: ListParams,
         mut keep: impl FnMut(K) -> Option<T>,
     ) -> Observed<Vec<T>> {
-        let mut params = params.limit(PAGE_SIZE);
+        // No step rests on a tenant's claim or Event being absent from a list of all. One does on a pod.
+        let may_skip = api.namespace().is_none()
+            && matches!(&*K::kind(&()), "PersistentVolumeClaim" | "Event");
+        let (api, mut params) = (self.raw(api), params.limit(PAGE_SIZE));
         let mut kept = Vec::new();
         loop {
             let page = self
                 .request(&action::<K>("list"), api.list(&params))
                 .await?;
-            kept.extend(page.items.into_iter().filter_map(&mut keep));
+            for object in page.items {
+                match object.decode() {
+                    Err(fault) if may_skip => tracing::warn!("{fault}"),
+                    decoded => kept.extend(keep(decoded?)),
+                }
+            }
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
                 return Ok(kept);
             }
         }
     }
+}
+
+/// What every watch starts from.
+pub fn watch_config() -> watcher::Config {
+    let config = watcher::Config::default();
+    config.page_size(PAGE_SIZE).timeout(WATCH_SECONDS)
 }
 
 fn action<K: Object>(verb: &str) -> String {

@@ -68,16 +68,14 @@ impl Kube {
                 let claim = self.get(&self.within(namespace), name).await?;
                 Fact::Claim(claim.map(slim::claim).into())
             }
-            KubeRead::ClaimUsers { namespace, name } => {
-                let user = |pod| {
-                    Some(
-                        slim::storage_pod(pod)
-                            .filter(|it| it.claims.contains(name))?
-                            .name,
-                    )
-                };
-                let users = self.list(&self.within(namespace), everything, user).await?;
-                Fact::ClaimUsers(users.into())
+            KubeRead::ClaimUsers { namespace } => {
+                let pods = self.within(namespace);
+                Fact::ClaimUsers(self.list(&pods, everything, slim::claim_user).await?.into())
+            }
+            KubeRead::ClaimSizes { namespace } => {
+                let ranges = self.within(namespace);
+                let ranges = self.list(&ranges, everything, slim::claim_sizes).await?;
+                Fact::ClaimSizes(ranges.concat().into())
             }
             KubeRead::Namespace { name } => Fact::Namespace(self.stays::<Namespace>(name).await?),
             KubeRead::CsiDriver {} => {

@@ -41,10 +41,11 @@ pub async fn serve(listener: TcpListener, kube: Kube, metrics: Arc<Metrics>) {
 /// Ready means able to list the objects, which a standby is too. AWS does not count: its faults are
 /// for the objects to report.
 async fn check_readiness(kube: Kube, obstacle: watch::Sender<Obstacle>) {
-    let (api, one) = (kube.all::<StoredStorage>(), ListParams::default().limit(1));
+    let api = kube.raw(&kube.all::<StoredStorage>());
+    let one = ListParams::default().limit(1);
     loop {
         let before = obstacle.borrow().clone();
-        let found = match kube.request("list efsstorages", api.list_metadata(&one)).await {
+        let found = match kube.request("list efsstorages", api.list(&one)).await {
             Ok(_) => None,
             Err(fault) if is_not_found(&fault) => Some(
                 "the CRD is not installed: run `efs-operator crd | kubectl apply --server-side -f -`"

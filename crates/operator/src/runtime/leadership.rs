@@ -18,7 +18,7 @@ use kube::api::PostParams;
 use kube::{Api, ResourceExt};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use crate::k8s::Kube;
+use crate::k8s::{Kube, RawObject};
 use crate::lock;
 
 const LEASE_NAME: &str = names::FIELD_MANAGER;
@@ -185,7 +185,7 @@ impl Election {
         }
     }
 
-    /// Deleting the Lease does not cut short the time of the one who held it.
+    /// Whoever held a Lease that was deleted may not know yet, and so gets the usual time to stop.
     fn is_anothers(&mut self, lease: Option<&Lease>) -> bool {
         if let Some(lease) = lease {
             let spec = lease.spec.clone().unwrap_or_default();
@@ -196,7 +196,15 @@ impl Election {
                 let seconds = spec.lease_duration_seconds.unwrap_or(LEASE_SECONDS);
                 let duration = Duration::from_secs(seconds.unsigned_abs().into());
                 self.rival = Some((version, Instant::now() + duration));
+                if seconds > LEASE_SECONDS {
+                    tracing::warn!(
+                        "another holds the Lease {LEASE_NAME} for {seconds} s: if that is no replica of the operator, delete the Lease"
+                    );
+                }
             }
+        } else if let Some((_, end)) = &mut self.rival {
+            let usual = Duration::from_secs(LEASE_SECONDS.unsigned_abs().into());
+            *end = (Instant::now() + usual).min(*end);
         }
         self.rival
             .as_ref()
@@ -213,20 +221,49 @@ impl Election {
             field_manager: Some(names::FIELD_MANAGER.to_owned()),
             ..Default::default()
         };
-        let written = if lease.resource_version().is_some() {
-            let update = self.leases.replace(LEASE_NAME, &params, lease);
-            self.kube.request("update leases", update).await
-        } else {
-            let create = self.leases.create(&params, lease);
-            self.kube.request("create leases", create).await
+        let (leases, exists) = (
+            self.kube.raw(&self.leases),
+            lease.resource_version().is_some(),
+        );
+        let write = async {
+            let lease = RawObject::new(&serde_json::json!(lease))?;
+            match exists {
+                true => leases.replace(LEASE_NAME, &params, &lease).await,
+                false => leases.create(&params, &lease).await,
+            }
         };
-        written.map(drop)
+        let action = if exists {
+            "update leases"
+        } else {
+            "create leases"
+        };
+        self.kube.request(action, write).await.map(drop)
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::{from_value, json};
+
     use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_long_lease_of_another_holds_only_briefly_once_it_is_deleted() {
+        let config = kube::Config::new("http://127.0.0.1:1".parse().unwrap());
+        let mut election = Election::new(&Kube::new(config.try_into().unwrap()), "a");
+        let spec = json!({"holderIdentity": "other", "leaseDurationSeconds": i32::MAX});
+        let lease: Lease = from_value(json!({"spec": spec})).unwrap();
+        for (seconds, lease, is_anothers) in [
+            (0, Some(&lease), true),
+            (3600, Some(&lease), true),
+            (0, None, true),
+            (14, None, true),
+            (1, None, false),
+        ] {
+            sleep(Duration::from_secs(seconds)).await;
+            assert_eq!(election.is_anothers(lease), is_anothers, "{seconds}");
+        }
+    }
 
     #[tokio::test(start_paused = true)]
     async fn a_write_that_queues_past_the_end_of_the_term_is_not_made() {

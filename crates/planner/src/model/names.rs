@@ -43,6 +43,9 @@ pub const WRITTEN_ROLE_ANNOTATION: &str = "efs-operator.io/role-arn";
 /// On the driver's service account while its pods are being replaced.
 pub const RESTARTS_ANNOTATION: &str = "efs-operator.io/restarts";
 
+/// The code of the fault that a write gets if admission would change it.
+pub const CHANGED_BY_ADMISSION: &str = "ChangedByAdmission";
+
 pub const CSI_DRIVER: &str = "efs.csi.aws.com";
 /// The driver puts it on each access point that it makes.
 pub const DRIVER_TAG: &str = "efs.csi.aws.com/cluster";

@@ -175,8 +175,10 @@ reads! {
         ClaimsOf: claims_of(storage) -> Vec<Claim>;
         /// Any claim, ours or not.
         Claim: claim(namespace, name) -> Option<Claim>;
-        /// The names of the pods that use a claim, are on a node and have not finished.
-        ClaimUsers: claim_users(namespace, name) -> Vec<String>;
+        /// The pods of a namespace that are on a node and have a claim, finished or not.
+        ClaimUsers: claim_users(namespace) -> Vec<ClaimUser>;
+        /// What the LimitRanges of a namespace say of its claims.
+        ClaimSizes: claim_sizes(namespace) -> Vec<SizeLimit>;
         /// Every pod that is on a node, has not finished, and has a claim or an `nfs` volume.
         StoragePods: storage_pods() -> Vec<StoragePod>;
         /// Whether a namespace exists and is not being deleted.

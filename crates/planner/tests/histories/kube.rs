@@ -195,13 +195,16 @@ impl Kube {
             R::Claim { namespace, name } => Fact::Claim(Arc::new(
                 self.claims.get(&(namespace.clone(), name.clone())).cloned(),
             )),
-            R::ClaimUsers { namespace, name } => Fact::ClaimUsers(Arc::new(
-                self.mounted
-                    .get(&(namespace.clone(), name.clone()))
-                    .map(|_| "app".to_owned())
-                    .into_iter()
-                    .collect(),
-            )),
+            R::ClaimUsers { namespace } => {
+                let claims = self.mounted.keys().filter(|(it, _)| it == namespace);
+                let users = claims.map(|(_, claim)| ClaimUser {
+                    name: "app".to_owned(),
+                    claims: vec![claim.clone()],
+                    has_finished: false,
+                });
+                Fact::ClaimUsers(Arc::new(users.collect()))
+            }
+            R::ClaimSizes { .. } => Fact::ClaimSizes(Arc::default()),
             R::Namespace { name } => Fact::Namespace(Arc::new(self.namespaces.contains(name))),
             R::CsiDriver {} => Fact::CsiDriver(Some(CsiDriver::default()).into()),
             R::RegisteredNodes {} => Fact::RegisteredNodes(Arc::new(
@@ -246,7 +249,7 @@ impl Kube {
                 class.version = actual.version.clone();
                 *actual = class;
             }
-            S::DeleteClass { name, version } => {
+            S::DeleteClass { name, version, .. } => {
                 edit(self.classes.get_mut(&name), &version, new)?;
                 self.classes.remove(&name);
             }
@@ -284,6 +287,7 @@ impl Kube {
                 name,
                 storage,
                 volume_name,
+                bytes,
             } => {
                 let key = (namespace.clone(), name.clone());
                 create(
@@ -295,6 +299,7 @@ impl Kube {
                         version: new,
                         storage: Some(storage),
                         volume_name: Some(volume_name),
+                        bytes,
                         ..Claim::default()
                     },
                 )?;
@@ -336,6 +341,7 @@ fn stored(volume: FixedVolume, version: Version) -> Volume {
         storage,
         named_after,
         handle,
+        bytes,
         read_only,
         mount_options,
         claim,
@@ -348,6 +354,7 @@ fn stored(volume: FixedVolume, version: Version) -> Volume {
         named_after,
         source: VolumeSource::from_handle(&handle, &[]),
         read_only,
+        bytes,
         retained: true,
         mount_options,
         claim: Some(claim),

@@ -1,6 +1,7 @@
 //! Runs the operator's binary as its service account, with `config/rbac/`, the IAM policy that it
 //! prints for its flags, and no more.
 
+mod connections;
 mod policy;
 mod proxy;
 

@@ -1,6 +1,7 @@
 //! Stands between the operator and the API server, to log its requests and to cut it off.
 
 use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
@@ -8,7 +9,6 @@ use axum::Router;
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
-use axum::serve::ListenerExt;
 use futures::StreamExt;
 use http::{Method, StatusCode, header};
 use http_body_util::BodyExt;
@@ -16,6 +16,7 @@ use kube::Client;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
+use super::connections::Connections;
 use crate::Lock;
 use crate::background::{self, Task};
 
@@ -83,6 +84,7 @@ struct Shared {
 pub struct ApiProxy {
     url: String,
     shared: Arc<Shared>,
+    epoch: Arc<AtomicU64>,
     _server: Task,
 }
 
@@ -98,12 +100,17 @@ impl ApiProxy {
             requests: Mutex::default(),
             unlogged: tokio::sync::RwLock::default(),
         });
-        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+        let epoch = Arc::<AtomicU64>::default();
+        let listener = Connections {
+            listener,
+            epoch: epoch.clone(),
+        };
         let router = Router::new().fallback(handle).with_state(shared.clone());
         let server = background::spawn(axum::serve(listener, router).into_future());
         Ok(Self {
             url,
             shared,
+            epoch,
             _server: server,
         })
     }
@@ -126,6 +133,11 @@ impl ApiProxy {
     /// Ends the watches, and leaves every request unanswered and unperformed.
     pub fn go_silent(&self) {
         self.shared.link.send_replace(Link::Silent);
+    }
+
+    /// The connections that are open stay open, and pass nothing more. New ones work.
+    pub fn silence_connections(&self) {
+        self.epoch.fetch_add(1, Ordering::Relaxed);
     }
 
     /// Passes the `n`th [`RequestKind::Write`] from now (from 1), holds its reply, and refuses the rest.

@@ -28,6 +28,12 @@ pub struct Behaviour {
     pub leave_pods_pending: bool,
     /// This many of the next pods that are due credentials come up without them.
     pub bare_pods: u32,
+    /// For this long after the first pod that is due other credentials, pods still get the old
+    /// ones. EKS's webhook reads annotations and associations from caches.
+    pub identity_lag: Duration,
+    /// A JSON patch for each resource, such as `storageclasses`, that is applied to every write once
+    /// [`crate::Sandbox::install_mutating_webhook`] has been called.
+    pub mutations: BTreeMap<String, serde_json::Value>,
     /// The `--tags` of the driver's controller.
     pub driver_tags: BTreeMap<String, String>,
 }

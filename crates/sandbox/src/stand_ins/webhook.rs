@@ -1,16 +1,22 @@
 //! EKS's pod identity webhook: a new pod gets the credentials of its service account.
 
+use std::collections::HashMap;
+use std::fmt::Debug;
 use std::net::SocketAddr;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use axum::extract::State;
 use axum::serve::Listener;
 use axum::{Json, Router, routing};
 use k8s_openapi::ByteString;
+use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
 use k8s_openapi::api::core::v1::{Pod, ServiceAccount};
 use kube::api::PostParams;
-use kube::{Api, ResourceExt};
+use kube::{Api, Resource, ResourceExt};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::rustls::ServerConfig;
@@ -22,9 +28,10 @@ use super::StandIns;
 use super::credentials::{IRSA_VARIABLE, POD_IDENTITY_VARIABLE};
 use crate::aws::REGION;
 use crate::background::{self, Task};
-use crate::{Lock, manifests, wait};
+use crate::{Lock, Sandbox, manifests, wait};
 
-/// The name of a pod that is only ever created as a dry run, to see that the webhook is in place.
+const NAME: &str = "pod-identity-webhook";
+/// The name of an object that is only ever created as a dry run, to see that the webhook is in place.
 const PROBE: &str = "identity-webhook-probe";
 
 pub async fn start(stand_ins: Arc<StandIns>) -> Result<Task> {
@@ -41,7 +48,7 @@ pub async fn start(stand_ins: Arc<StandIns>) -> Result<Task> {
     let configuration = json!({
         "apiVersion": "admissionregistration.k8s.io/v1",
         "kind": "MutatingWebhookConfiguration",
-        "metadata": {"name": "pod-identity-webhook"},
+        "metadata": {"name": NAME},
         "webhooks": [{
             "name": "iam-for-pods.amazonaws.com",
             "clientConfig": {
@@ -60,29 +67,71 @@ pub async fn start(stand_ins: Arc<StandIns>) -> Result<Task> {
     // The API server's idle connections must not keep the sandbox alive.
     let router = Router::new()
         .route("/", routing::post(review))
-        .with_state(Arc::downgrade(&stand_ins));
+        .with_state((Arc::downgrade(&stand_ins), Arc::default()));
     let task = background::spawn(axum::serve(listener, router).into_future());
     manifests::apply(&client, &configuration).await?;
 
-    let pods = Api::<Pod>::namespaced(client, "default");
     let probe = json!({"metadata": {"name": PROBE}, "spec": {"containers": [{"name": "probe", "image": "probe"}]}});
-    let probe: Pod = serde_json::from_value(probe)?;
+    until_called(Api::<Pod>::namespaced(client, "default"), probe).await?;
+    Ok(task)
+}
+
+impl Sandbox {
+    /// Stands for a policy engine, which makes the changes in [`super::Behaviour::mutations`].
+    pub async fn install_mutating_webhook(&self) -> Result<()> {
+        let all = self.all::<MutatingWebhookConfiguration>();
+        let mut configuration = json!(all.get(NAME).await?);
+        configuration["metadata"] = json!({"name": "policy-engine"});
+        configuration["webhooks"][0]["rules"] = json!([{
+            "operations": ["CREATE", "UPDATE"], "apiGroups": ["*"], "apiVersions": ["v1"],
+            "resources": ["storageclasses", "persistentvolumes", "persistentvolumeclaims", "serviceaccounts"],
+        }]);
+        self.apply(&configuration).await?;
+        let accounts = self.namespaced::<ServiceAccount>("default");
+        until_called(accounts, json!({"metadata": {"name": PROBE}})).await
+    }
+}
+
+async fn until_called<K>(api: Api<K>, probe: Value) -> Result<()>
+where
+    K: Resource + Clone + Debug + DeserializeOwned + Serialize,
+{
+    let probe: K = serde_json::from_value(probe)?;
     let dry_run = PostParams {
         dry_run: true,
         field_manager: None,
     };
-    wait::until("the API server to call the identity webhook", || async {
-        let created = pods.create(&dry_run, &probe).await;
+    wait::until("the API server to call the webhook", || async {
+        let created = api.create(&dry_run, &probe).await;
         Ok(created
-            .is_ok_and(|pod| pod.labels().contains_key(PROBE))
+            .is_ok_and(|it| it.labels().contains_key(PROBE))
             .then_some(()))
     })
-    .await?;
-    Ok(task)
+    .await
+}
+
+/// By namespace and service account.
+type Caches = Mutex<HashMap<(String, String), Cache>>;
+
+#[derive(Default)]
+struct Cache {
+    injection: Option<Injection>,
+    stale_since: Option<Instant>,
+}
+
+impl Cache {
+    fn read(&mut self, due: Option<Injection>, lag: Duration) -> Option<Injection> {
+        if due == self.injection
+            || self.stale_since.get_or_insert_with(Instant::now).elapsed() >= lag
+        {
+            (self.injection, self.stale_since) = (due, None);
+        }
+        self.injection.clone()
+    }
 }
 
 async fn review(
-    State(stand_ins): State<Weak<StandIns>>,
+    State((stand_ins, caches)): State<(Weak<StandIns>, Arc<Caches>)>,
     Json(mut review): Json<Value>,
 ) -> Json<Value> {
     let Some(stand_ins) = stand_ins.upgrade() else {
@@ -90,7 +139,7 @@ async fn review(
     };
     let request = review["request"].take();
     let mut response = json!({"uid": request["uid"], "allowed": true});
-    match mutation(&stand_ins, &request).await {
+    match mutation(&stand_ins, &caches, &request).await {
         Ok(Some(patch)) => {
             response["patchType"] = "JSONPatch".into();
             response["patch"] = json!(ByteString(patch.to_string().into()));
@@ -105,21 +154,34 @@ async fn review(
     Json(review)
 }
 
-async fn mutation(stand_ins: &StandIns, request: &Value) -> Result<Option<Value>> {
+async fn mutation(stand_ins: &StandIns, caches: &Caches, request: &Value) -> Result<Option<Value>> {
     if request["name"] == PROBE {
         return Ok(Some(
             json!([{"op": "add", "path": "/metadata/labels", "value": {PROBE: ""}}]),
         ));
+    }
+    let resource = request["resource"]["resource"].as_str().unwrap_or_default();
+    if resource != "pods" {
+        return Ok(stand_ins
+            .behaviour
+            .locked()
+            .mutations
+            .get(resource)
+            .cloned());
     }
     let mut spec = request["object"]["spec"].clone();
     let namespace = request["namespace"]
         .as_str()
         .context("the pod has no namespace")?;
     let account = spec["serviceAccountName"].as_str().unwrap_or("default");
-    let Some(injection) = Injection::due(stand_ins, namespace, account).await? else {
+    let due = Injection::due(stand_ins, namespace, account).await?;
+    let (mut behaviour, mut caches) = (stand_ins.behaviour.locked(), caches.locked());
+    let cache = caches
+        .entry((namespace.into(), account.into()))
+        .or_default();
+    let Some(injection) = cache.read(due, behaviour.identity_lag) else {
         return Ok(None);
     };
-    let mut behaviour = stand_ins.behaviour.locked();
     if behaviour.bare_pods > 0 && request["dryRun"] != true {
         behaviour.bare_pods -= 1;
         return Ok(None);
@@ -130,6 +192,7 @@ async fn mutation(stand_ins: &StandIns, request: &Value) -> Result<Option<Value>
     ))
 }
 
+#[derive(Clone, PartialEq)]
 struct Injection {
     variable: (&'static str, String),
     token_variable: &'static str,

@@ -8,7 +8,7 @@ use kube::{Client, Config};
 
 use super::eks_context::EksContext;
 use super::fault::{NO_CREDENTIALS, is_about_credentials};
-use crate::k8s::Kube;
+use crate::k8s::{Kube, SILENCE_TIMEOUT};
 
 /// Which cluster to talk to. The kubeconfig is read once, as it may be a pipe.
 pub struct Target {
@@ -45,6 +45,8 @@ impl Target {
         .context("cannot find a cluster: set KUBECONFIG, or pass --kubeconfig and --context")?;
         // The client's own retries can take minutes, and would hide a refused eviction.
         config.default_retry = false;
+        // This also closes the idle connections, which may have died along with a watch's.
+        (config.read_timeout, config.reset_reader_on_write) = (Some(SILENCE_TIMEOUT), true);
         match Client::try_from(config) {
             Ok(client) => Ok(Kube::new(client)),
             Err(error) if is_about_credentials(&error) => Err(anyhow!(NO_CREDENTIALS)),

@@ -46,17 +46,17 @@ pub fn refusal(action: &str, status: &Status) -> Fault {
         let message = format!("{} {}", status.message, budget.message);
         return Fault::new(FaultKind::Refused, action, &budget.reason, &message);
     }
+    let says = |words| status.message.contains(words);
     let kind = match status.code {
         401 => FaultKind::Credentials,
         403 if cause("NamespaceTerminating").is_some() => FaultKind::Outdated,
-        403 if status.message.contains("exceeded quota") => FaultKind::Quota,
         // No right that could be granted overcomes an admission rule.
-        403 if ["denied the request", "ValidatingAdmissionPolicy"]
-            .iter()
-            .any(|words| status.message.contains(words)) =>
-        {
+        403 if says("denied the request") || says("ValidatingAdmissionPolicy") => {
             FaultKind::Refused
         }
+        403 if says(" quota") => FaultKind::Quota,
+        // Nor one of the API server's own, such as a LimitRange. Only a missing right names the user.
+        403 if says("is forbidden: ") && !says("is forbidden: User") => FaultKind::Refused,
         403 => FaultKind::Denied,
         404 | 409 | 410 => FaultKind::Outdated,
         429 => FaultKind::Throttled,
@@ -100,11 +100,24 @@ mod tests {
         for message in [
             r#"admission webhook "rules.example" denied the request: no"#,
             "ValidatingAdmissionPolicy 'rules' with binding 'rules' denied request: no",
+            r#"persistentvolumeclaims "a" is forbidden: minimum storage usage per PersistentVolumeClaim is 2Gi"#,
         ] {
             assert_eq!(
                 refused(json!({"code": 403, "message": message})).kind,
                 FaultKind::Refused
             );
+        }
+    }
+
+    #[test]
+    fn a_quota_is_told_from_a_missing_right() {
+        for (why, kind) in [
+            ("exceeded quota: storage, requested: 1", FaultKind::Quota),
+            ("status unknown for quota: storage", FaultKind::Quota),
+            (r#"User "quota" cannot create resource"#, FaultKind::Denied),
+        ] {
+            let message = format!("persistentvolumeclaims is forbidden: {why}");
+            assert_eq!(refused(json!({"code": 403, "message": message})).kind, kind);
         }
     }
 

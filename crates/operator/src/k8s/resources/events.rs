@@ -1,37 +1,123 @@
-//! Publishes Events.
+//! Publishes Events. A repeat is counted on the first, as a series.
+//!
+//! kube's `Recorder` would fold Events of one reason into the first, whatever they say.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::time::Duration;
 
 use efs_operator_planner::model::words::without_access_point_ids;
 use efs_operator_planner::model::{Notice, names};
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ObjectReference;
-use kube::runtime::events::{Event, EventType, Recorder};
+use k8s_openapi::api::events::v1::Event;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use kube::api::{Patch, PatchParams, PostParams};
+use serde_json::json;
+use tokio::time::Instant;
 
-use crate::k8s::Kube;
+use crate::k8s::{Kube, RawObject, is_not_found};
+use crate::lock;
 
 const MAX_NOTE_BYTES: usize = 1024;
+/// As in client-go, a series ends after this long without a repeat.
+const SERIES_ENDS_AFTER: Duration = Duration::from_secs(360);
 
 pub fn note(message: &str) -> String {
     let message = without_access_point_ids(message);
     message[..message.floor_char_boundary(MAX_NOTE_BYTES)].to_owned()
 }
 
+/// The Events of the last minutes, by a hash of their object and their words.
+#[derive(Default)]
+pub struct RecentEvents(HashMap<u64, Series>);
+
+#[derive(Clone, Copy)]
+struct Series {
+    began: Timestamp,
+    count: u32,
+    last: Instant,
+}
+
+impl RecentEvents {
+    fn count(&mut self, about: &ObjectReference, notice: &Notice) -> Series {
+        self.0.retain(|_, it| it.last.elapsed() < SERIES_ENDS_AFTER);
+        let key = (&about.uid, &notice.reason, &notice.message);
+        let key = BuildHasherDefault::<DefaultHasher>::new().hash_one(key);
+        let (began, last) = (Timestamp::now(), Instant::now());
+        let series = self.0.entry(key).or_insert(Series {
+            began,
+            count: 0,
+            last,
+        });
+        (series.count, series.last) = (series.count.saturating_add(1), last);
+        *series
+    }
+}
+
 impl Kube {
     /// An Event that cannot be published is logged, and fails nothing.
     pub async fn publish(&self, about: &ObjectReference, notice: &Notice) {
-        let event = Event {
-            type_: match notice.is_warning {
-                true => EventType::Warning,
-                false => EventType::Normal,
-            },
-            reason: notice.reason.clone(),
-            note: Some(note(&notice.message)),
-            action: "Reconcile".to_owned(),
-            secondary: None,
+        let Series { began, count, .. } = lock(&self.events).count(about, notice);
+        let name = about.name.as_deref().unwrap_or_default();
+        let name = format!("{name}.{:x}", began.as_nanosecond());
+        let series = json!({"count": count, "lastObservedTime": MicroTime(Timestamp::now())});
+        let event = json!({
+            "metadata": {"name": name},
+            "regarding": about,
+            "type": if notice.is_warning { "Warning" } else { "Normal" },
+            "reason": notice.reason,
+            "note": note(&notice.message),
+            "action": "Reconcile",
+            "eventTime": MicroTime(began),
+            "series": (count > 1).then_some(&series),
+            "reportingController": names::FIELD_MANAGER,
+            "reportingInstance": std::env::var("HOSTNAME").unwrap_or(names::FIELD_MANAGER.into()),
+        });
+        let namespace = about.namespace.as_deref().unwrap_or("default");
+        let events = self.raw(&self.within::<Event>(namespace));
+        let published = async {
+            if count > 1 {
+                let (params, patch) = (PatchParams::default(), json!({"series": series}));
+                let patch = Patch::Merge(patch);
+                let repeat = events.patch(&name, &params, &patch);
+                match self.request("patch events", repeat).await {
+                    Err(fault) if is_not_found(&fault) => {}
+                    repeated => return repeated,
+                }
+            }
+            let params = PostParams::default();
+            let create = async { events.create(&params, &RawObject::new(&event)?).await };
+            self.request("create events", create).await
         };
-        // A recorder that is kept folds Events of one reason into the first, whatever they say.
-        let recorder = Recorder::new(self.client(), names::FIELD_MANAGER.into());
-        let published = self.request("create events", recorder.publish(&event, about));
         if let Err(fault) = published.await {
             tracing::warn!("cannot publish an Event: {fault}");
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn only_the_same_words_on_the_same_object_soon_after_are_a_repeat() {
+        let mut recent = RecentEvents::default();
+        let mut count = |uid: &str, message: &str| {
+            let about = ObjectReference {
+                uid: Some(uid.into()),
+                ..Default::default()
+            };
+            let notice = Notice {
+                reason: "CreateClass".into(),
+                message: message.into(),
+                is_warning: false,
+            };
+            recent.count(&about, &notice).count
+        };
+        let events = [("a", "x"), ("a", "y"), ("b", "x"), ("a", "x")];
+        assert_eq!(events.map(|(uid, words)| count(uid, words)), [1, 1, 1, 2]);
+        tokio::time::sleep(SERIES_ENDS_AFTER).await;
+        assert_eq!(count("a", "x"), 1);
     }
 }

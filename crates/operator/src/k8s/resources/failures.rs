@@ -12,7 +12,7 @@ use kube::api::{ListParams, PostParams};
 use kube::runtime::{WatchStreamExt, watcher};
 
 use super::events::note;
-use crate::k8s::{Kube, PAGE_SIZE};
+use crate::k8s::{Kube, watch_config};
 
 const CLAIM: &str = "PersistentVolumeClaim";
 const POD: &str = "Pod";
@@ -29,13 +29,14 @@ impl Kube {
     /// Each failure that the API server holds, then each new one or repeat. None is kept.
     pub fn watch_failures(&self) -> impl Stream<Item = Failure> + use<> {
         let watches = FAILING.map(|selector| {
-            let config = watcher::Config::default().fields(selector);
-            let events = watcher(self.all::<core::Event>(), config.page_size(PAGE_SIZE));
+            let events = self.raw(&self.all::<core::Event>());
+            let events = watcher(events, watch_config().fields(selector));
             events.default_backoff().applied_objects().boxed()
         });
         futures::stream::select_all(watches).filter_map(async |event| {
             let log = |error| tracing::debug!("a watch of Events failed: {error}");
-            failure(event.map_err(log).ok()?)
+            let event = event.map_err(log).ok()?.decode();
+            failure(event.map_err(|fault| tracing::warn!("{fault}")).ok()?)
         })
     }
 

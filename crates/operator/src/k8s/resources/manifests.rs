@@ -8,10 +8,8 @@ use k8s_openapi::api::storage::v1::StorageClass;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
+use super::quantity;
 use super::slim::{ZONE_LABEL, is_storage};
-
-/// Kubernetes requires a size, and EFS ignores it. A small one spares the namespace's quota.
-const NOMINAL_SIZE: &str = "1Gi";
 
 pub fn class(class: &Class) -> Value {
     json!({
@@ -55,7 +53,8 @@ fn owner(class: &Class) -> Option<Value> {
 
 fn replacing(old: &Tags, new: &Tags) -> AnnotationChanges {
     let keys = old.keys().chain(new.keys());
-    keys.map(|key| (key.clone(), new.get(key).cloned()))
+    keys.filter(|key| old.get(*key) != new.get(*key))
+        .map(|key| (key.clone(), new.get(key).cloned()))
         .collect()
 }
 
@@ -64,7 +63,7 @@ pub fn volume(volume: &FixedVolume) -> Value {
         "metadata": {"name": volume.name},
         "spec": {
             "accessModes": ["ReadWriteMany"],
-            "capacity": {"storage": NOMINAL_SIZE},
+            "volumeMode": "Filesystem",
             "storageClassName": "",
             "csi": {
                 "driver": names::CSI_DRIVER,
@@ -89,6 +88,7 @@ pub fn volume_patch(volume: &FixedVolume) -> Value {
             "annotations": {names::NAMED_AFTER_ANNOTATION: volume.named_after},
         },
         "spec": {
+            "capacity": {"storage": quantity::of_bytes(volume.bytes)},
             "persistentVolumeReclaimPolicy": "Retain",
             "mountOptions": volume.mount_options,
             "claimRef": {
@@ -103,12 +103,13 @@ pub fn volume_patch(volume: &FixedVolume) -> Value {
     })
 }
 
-pub fn claim(name: &str, storage: &str, volume_name: &str) -> Value {
+pub fn claim(name: &str, storage: &str, volume_name: &str, bytes: u64) -> Value {
     json!({
         "metadata": {"name": name, "labels": {names::STORAGE_TAG: storage}},
         "spec": {
             "accessModes": ["ReadWriteMany"],
-            "resources": {"requests": {"storage": NOMINAL_SIZE}},
+            "resources": {"requests": {"storage": quantity::of_bytes(bytes)}},
+            "volumeMode": "Filesystem",
             "storageClassName": "",
             "volumeName": volume_name,
         },

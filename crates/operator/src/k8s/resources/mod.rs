@@ -3,7 +3,7 @@
 mod diagnosis;
 pub mod driver;
 mod driver_workloads;
-mod events;
+pub mod events;
 mod export;
 pub mod failures;
 pub mod last_applied;

@@ -16,6 +16,13 @@ pub fn bytes(Quantity(text): &Quantity) -> u64 {
     (number.parse().unwrap_or(0.0) * unit.unwrap_or(0.0)).ceil() as u64
 }
 
+/// In the largest binary unit that is exact.
+pub fn of_bytes(bytes: u64) -> String {
+    let power = (bytes.trailing_zeros() / 10).min(4);
+    let unit = ["", "Ki", "Mi", "Gi", "Ti"][power as usize];
+    format!("{}{unit}", bytes >> (10 * power))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

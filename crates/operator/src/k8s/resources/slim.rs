@@ -1,13 +1,18 @@
 //! Kubernetes objects, cut down to the planner's types.
 
+use std::collections::BTreeMap;
+
 use efs_operator_crd::{EfsStorage, ReclaimPolicy, VolumeBindingMode};
 use efs_operator_planner::model::facts::*;
 use efs_operator_planner::model::names;
 use k8s_openapi::Resource;
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::api::storage::v1::StorageClass;
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use kube::ResourceExt;
+
+use super::quantity;
 
 pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 const OLD_ZONE_LABEL: &str = "failure-domain.beta.kubernetes.io/zone";
@@ -104,6 +109,7 @@ pub fn volume(mut volume: core::PersistentVolume) -> Volume {
             .unwrap_or_default(),
         class: spec.storage_class_name.filter(|name| !name.is_empty()),
         source,
+        bytes: storage(spec.capacity.as_ref()).unwrap_or(0),
         // The spellings that Go's ParseBool takes.
         declines_tls: attribute("encryptInTransit")
             .is_some_and(|it| matches!(&*it.to_lowercase(), "false" | "f" | "0")),
@@ -128,15 +134,31 @@ fn nfs_source(server: &str) -> VolumeSource {
 }
 
 pub fn claim(claim: core::PersistentVolumeClaim) -> Claim {
+    let resources = claim.spec.as_ref().and_then(|it| it.resources.as_ref());
     Claim {
         namespace: claim.namespace().unwrap_or_default(),
         name: claim.name_any(),
         version: version(&claim.metadata),
         deleting: claim.metadata.deletion_timestamp.is_some(),
         storage: claim.labels().get(names::STORAGE_TAG).cloned(),
+        bytes: storage(resources.and_then(|it| it.requests.as_ref())).unwrap_or(0),
         volume_name: claim.spec.and_then(|spec| spec.volume_name),
         bound: claim.status.and_then(|status| status.phase).as_deref() == Some("Bound"),
     }
+}
+
+pub fn claim_sizes(range: core::LimitRange) -> Option<Vec<SizeLimit>> {
+    let limits = range.spec?.limits.into_iter();
+    let limits = limits.filter(|it| it.type_ == core::PersistentVolumeClaim::KIND);
+    let sizes = limits.map(|it| SizeLimit {
+        min: storage(it.min.as_ref()),
+        max: storage(it.max.as_ref()),
+    });
+    Some(sizes.collect())
+}
+
+fn storage(resources: Option<&BTreeMap<String, Quantity>>) -> Option<u64> {
+    resources?.get("storage").map(quantity::bytes)
 }
 
 pub fn service_account(account: core::ServiceAccount) -> ServiceAccount {
@@ -176,6 +198,18 @@ pub fn storage_pod(pod: core::Pod) -> Option<StoragePod> {
         name,
     };
     (!found.claims.is_empty() || !found.inline.is_empty()).then_some(found)
+}
+
+/// `None` unless it is on a node and has a claim.
+pub fn claim_user(pod: core::Pod) -> Option<ClaimUser> {
+    let (name, spec) = (pod.name_any(), pod.spec.as_ref()?);
+    let volumes = spec.volumes.iter().flatten();
+    let claims: Vec<_> = volumes.filter_map(|it| claim_of(&name, it)).collect();
+    (spec.node_name.is_some() && !claims.is_empty()).then(|| ClaimUser {
+        name,
+        claims,
+        has_finished: has_finished(&pod),
+    })
 }
 
 /// The name of the claim behind one of a pod's volumes.

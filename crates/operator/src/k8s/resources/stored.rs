@@ -1,6 +1,6 @@
 //! An `EfsStorage` as the API server holds it, which may not be as this version understands it.
 
-use efs_operator_crd::{EfsStorage, EfsStorageStatus};
+use efs_operator_crd::{EfsStorage, EfsStorageSpec, EfsStorageStatus};
 use efs_operator_planner::model::facts::StorageSummary;
 use efs_operator_planner::model::{Fault, Observed, names};
 use jiff::Timestamp;
@@ -9,14 +9,16 @@ use k8s_openapi::{ClusterResourceScope, Metadata, Resource};
 use kube::ResourceExt;
 use kube::api::{ListParams, Patch, PatchParams};
 use serde::Deserialize;
+use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
+use crate::k8s::client::decode::{decode, repaired};
 use crate::k8s::{Kube, is_not_found};
 
 /// Always decodes, so that one bad object cannot fail the list of all. Unlike kube's
 /// `DeserializeGuard` it keeps the status, which remembers the file system.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(from = "Parts")]
+#[serde(try_from = "Parts")]
 pub struct StoredStorage {
     /// With an empty spec, if its own cannot be decoded.
     pub storage: EfsStorage,
@@ -31,33 +33,41 @@ impl StoredStorage {
 
 #[derive(Deserialize)]
 struct Parts {
-    metadata: ObjectMeta,
-    #[serde(default)]
-    spec: Value,
-    #[serde(default)]
-    status: Value,
+    metadata: Box<RawValue>,
+    spec: Option<Box<RawValue>>,
+    status: Option<Box<RawValue>>,
 }
 
-impl From<Parts> for StoredStorage {
-    fn from(parts: Parts) -> Self {
-        let spec = serde_path_to_error::deserialize::<_, Option<_>>(parts.spec);
-        let undecodable = spec.as_ref().err().map(|error| {
-            let path = format!("spec.{}", error.path());
-            format!("{}: {}", path.trim_end_matches('.'), error.inner())
-        });
+impl TryFrom<Parts> for StoredStorage {
+    type Error = serde_json::Error;
+
+    fn try_from(parts: Parts) -> serde_json::Result<Self> {
+        let spec = parts.spec.as_deref().map(spec).transpose();
+        let undecodable = spec.as_ref().err().cloned();
         let storage = EfsStorage {
             metadata: ObjectMeta {
                 managed_fields: None,
-                ..parts.metadata
+                ..decode(&parts.metadata)?
             },
             spec: spec.ok().flatten().unwrap_or_default(),
-            status: readable_status(parts.status),
+            status: parts.status.and_then(|it| readable_status(repaired(&it))),
         };
-        Self {
+        Ok(Self {
             storage,
             undecodable,
-        }
+        })
     }
+}
+
+/// It is never repaired, as that would change what it asks for.
+fn spec(json: &RawValue) -> Result<EfsStorageSpec, String> {
+    let spec: Value = serde_json::from_str(json.get()).map_err(|error| {
+        format!("spec: {error}; is a statement of fileSystem.policy nested too deeply?")
+    })?;
+    serde_path_to_error::deserialize(spec).map_err(|error| {
+        let path = format!("spec.{}", error.path());
+        format!("{}: {}", path.trim_end_matches('.'), error.inner())
+    })
 }
 
 /// The status less any field that cannot be decoded.

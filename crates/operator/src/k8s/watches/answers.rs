@@ -38,7 +38,7 @@ impl Watches {
             R::VolumesOf { storage } => ask.list(&self.volumes, VolumesBy::Storage, storage, Fact::VolumesOf),
             R::VolumesInClass { class } => ask.list(&self.volumes, VolumesBy::Class, class, Fact::VolumesInClass),
             R::Volume { name } => ask.row(&self.volumes, name, |it| Fact::Volume(it.into())),
-            R::AnyEfsVolume {} => ask.of(&self.volumes, Table::topic_of_all, |it| Fact::AnyEfsVolume(it.rows().any(has_efs_driver).into())),
+            R::AnyEfsVolume {} => ask.of(&self.volumes, None, Table::topic_of_all, |it| Fact::AnyEfsVolume(it.rows().any(has_efs_driver).into())),
             R::ClaimsOf { storage } => ask.list(&self.claims, ClaimsBy::Storage, storage, Fact::ClaimsOf),
             R::Claim { namespace, name } => match ask.row(&self.claims, &key(namespace, name), |it| Fact::Claim(it.into())) {
                 Answer::Known(Ok(Fact::Claim(ours))) if ours.is_some() => Answer::Known(Ok(Fact::Claim(ours))),
@@ -53,7 +53,7 @@ impl Watches {
             R::NodePluginPods { .. } => ask.all(&self.node_plugin_pods, Fact::NodePluginPods),
             R::AgentNodes {} => ask.all(&self.agent_nodes, Fact::AgentNodes),
             R::DriverRefusals {} => ask.all(&self.driver_refusals, Fact::DriverRefusals),
-            R::ClaimUsers { .. } | R::StoragePods {} | R::StorageStatus { .. } | R::ControllerAccounts {}
+            R::ClaimUsers { .. } | R::ClaimSizes { .. } | R::StoragePods {} | R::StorageStatus { .. } | R::ControllerAccounts {}
             | R::DriverVolumes {} | R::DriverVolume { .. } | R::Failures {} | R::HasEvent { .. }
             | R::ClaimDetails { .. } | R::UnboundClaims {} | R::PodDetails { .. } | R::PendingPods {} => Answer::Unwatched,
         }
@@ -81,7 +81,7 @@ impl Asker<'_> {
         table: &Mutex<Table<T, I>>,
         fact: fn(Arc<Vec<T>>) -> Fact,
     ) -> Answer {
-        self.of(table, Table::topic_of_all, |it| fact(it.all()))
+        self.of(table, None, Table::topic_of_all, |it| fact(it.all()))
     }
 
     fn list<T: Clone + PartialEq, I: Index<T>>(
@@ -93,6 +93,7 @@ impl Asker<'_> {
     ) -> Answer {
         self.of(
             table,
+            None,
             |it| it.topic_of_list(index, value),
             |it| fact(it.list(index, value)),
         )
@@ -106,21 +107,26 @@ impl Asker<'_> {
     ) -> Answer {
         self.of(
             table,
+            Some(key),
             |it| it.topic_of_row(key),
             |it| fact(it.row(key).cloned()),
         )
     }
 
     /// The table stays locked, so no change can slip between subscribing and looking.
-    fn of<T, I>(
+    fn of<T: Clone + PartialEq, I: Index<T>>(
         &self,
         table: &Mutex<Table<T, I>>,
+        row: Option<&str>,
         topic: impl FnOnce(&Table<T, I>) -> Topic,
         fact: impl FnOnce(&mut Table<T, I>) -> Fact,
     ) -> Answer {
         let mut table = lock(table);
         if let Some(subscription) = self.0 {
             subscription.add(topic(&table));
+        }
+        if let Some(fault) = table.doubt(row) {
+            return Answer::Known(Err(fault.clone()));
         }
         match table.health.clone() {
             Some(health) => Answer::Known(health.map(|()| fact(&mut table))),

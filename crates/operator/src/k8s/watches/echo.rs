@@ -41,7 +41,7 @@ impl Watches {
             }
             CreateClass { class } => lock(&self.classes).row(&class.name).is_some(),
             UpdateClass { class: Class { name, version, .. } }
-            | DeleteClass { name, version }
+            | DeleteClass { name, version, .. }
             | DemoteClass { name, version, .. }
             | RestoreClass { name, version, .. } => {
                 lock(&self.classes).row(name).is_none_or(|row| row.version != *version)

@@ -7,14 +7,14 @@ use std::time::Duration;
 use efs_operator_planner::model::{Fault, FaultKind, Observed};
 use futures::StreamExt;
 use kube::runtime::watcher::{self, Event};
-use kube::{Api, ResourceExt};
+use kube::{Api, Resource};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::subscription::{Subscribers, Topic};
 use super::table::{Index, Table};
 use crate::k8s::client::fault::{fault, is_not_found, refusal};
-use crate::k8s::{Object, PAGE_SIZE, action};
+use crate::k8s::{Object, RawObject, action};
 use crate::lock;
 
 const FIRST_RETRY: Duration = Duration::from_millis(200);
@@ -33,7 +33,7 @@ pub(super) struct Listeners {
 }
 
 pub(super) struct Follower<K, T, I> {
-    pub api: Api<K>,
+    pub api: Api<RawObject>,
     pub config: watcher::Config,
     pub table: Arc<Mutex<Table<T, I>>>,
     pub slim: fn(K) -> Option<T>,
@@ -43,7 +43,7 @@ pub(super) struct Follower<K, T, I> {
 impl<K: Object, T: Clone + PartialEq + Send, I: Index<T>> Follower<K, T, I> {
     pub async fn run(self) {
         let open = || {
-            let config = self.config.clone().page_size(PAGE_SIZE);
+            let config = self.config.clone();
             watcher::watcher(self.api.clone(), config)
                 .boxed()
                 .peekable()
@@ -96,13 +96,20 @@ impl<K: Object, T: Clone + PartialEq + Send, I: Index<T>> Follower<K, T, I> {
         }
     }
 
-    fn note(&self, event: Event<K>) {
+    fn note(&self, event: Event<RawObject>) {
         let mut table = lock(&self.table);
         let touched = match event {
-            Event::Apply(object) | Event::InitApply(object) => {
-                table.put(&key_of(&object), (self.slim)(object))
-            }
-            Event::Delete(object) => table.put(&key_of(&object), None),
+            Event::Apply(object) | Event::InitApply(object) => match object.decode() {
+                Ok(decoded) => table.put(&object.key(), (self.slim)(decoded)),
+                Err(fault) => {
+                    tracing::warn!("{fault}");
+                    // Any tenant can put an object into a watch of all namespaces.
+                    let is_tenants =
+                        object.meta().namespace.is_some() && self.api.namespace().is_none();
+                    table.put_unknown(&object.key(), fault, !is_tenants)
+                }
+            },
+            Event::Delete(object) => table.put(&object.key(), None),
             Event::Init => return table.begin_list(),
             Event::InitDone => return,
         };
@@ -137,13 +144,6 @@ impl<K: Object, T: Clone + PartialEq + Send, I: Index<T>> Follower<K, T, I> {
 
 pub(super) fn key(namespace: &str, name: &str) -> String {
     format!("{namespace}/{name}")
-}
-
-fn key_of<K: Object>(object: &K) -> String {
-    match object.namespace() {
-        Some(namespace) => key(&namespace, &object.name_any()),
-        None => object.name_any(),
-    }
 }
 
 fn watch_fault<K: Object>(error: &watcher::Error) -> Fault {

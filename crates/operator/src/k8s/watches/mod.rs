@@ -25,7 +25,7 @@ use tokio::time::timeout;
 
 use super::read::{name_selector, pod_selector};
 use super::resources::{driver, failures, slim};
-use super::{Kube, Object, StoredStorage};
+use super::{Kube, Object, StoredStorage, watch_config};
 
 type Shared<T, I = Unindexed> = Arc<Mutex<Table<T, I>>>;
 
@@ -49,6 +49,7 @@ pub struct Watches {
 }
 
 struct Starter<'a> {
+    kube: &'a Kube,
     tasks: &'a mut JoinSet<()>,
     listeners: Arc<Listeners>,
 }
@@ -64,7 +65,7 @@ impl Starter<'_> {
         let topic = format!("{}#{}#", K::plural(&()), self.tasks.len());
         let table = Arc::new(Mutex::new(Table::new(&topic)));
         let follower = Follower {
-            api,
+            api: self.kube.raw(&api),
             config,
             table: table.clone(),
             slim,
@@ -79,10 +80,11 @@ impl Watches {
     /// The watches run in `tasks`.
     pub fn start(kube: &Kube, settings: &Settings, tasks: &mut JoinSet<()>) -> Self {
         let mut start = Starter {
+            kube,
             tasks,
             listeners: Arc::default(),
         };
-        let all = Config::default;
+        let all = watch_config;
         let named = |name| all().fields(&name_selector(name));
         let (namespace, account) = (&settings.driver_namespace, &settings.driver_service_account);
         let (ours, of_driver) = (

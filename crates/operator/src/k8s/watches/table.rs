@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use efs_operator_planner::model::Observed;
+use efs_operator_planner::model::{Fault, Observed};
 use strum::VariantArray;
 
 use super::subscription::Topic;
@@ -32,6 +32,13 @@ pub(super) struct Table<T, I = Unindexed> {
     /// Built when first asked for, and shared until a member changes.
     built: HashMap<Topic, Arc<Vec<T>>>,
     indexes: Vec<I>,
+    /// The objects that cannot be decoded.
+    unknown: BTreeMap<String, Row<Unknown>>,
+}
+
+struct Unknown {
+    fault: Fault,
+    spoils_lists: bool,
 }
 
 struct Row<T> {
@@ -49,6 +56,7 @@ impl<T: Clone + PartialEq, I: Index<T>> Table<T, I> {
             lists: HashMap::new(),
             built: HashMap::new(),
             indexes: I::VARIANTS.to_vec(),
+            unknown: BTreeMap::new(),
         }
     }
 
@@ -90,8 +98,48 @@ impl<T: Clone + PartialEq, I: Index<T>> Table<T, I> {
         self.built.entry(topic).or_insert_with(build).clone()
     }
 
+    /// Why a row, or with `None` any list, cannot be told.
+    pub fn doubt(&self, key: Option<&str>) -> Option<&Fault> {
+        let row = match key {
+            Some(key) => self.unknown.get(key),
+            None => self.unknown.values().find(|row| row.value.spoils_lists),
+        };
+        row.map(|row| &row.value.fault)
+    }
+
+    /// Marks a row as neither present nor absent.
+    pub fn put_unknown(&mut self, key: &str, fault: Fault, spoils_lists: bool) -> Vec<Topic> {
+        let mut changed = self.put(key, None);
+        changed.extend(self.topics_of_unknown(key));
+        let (value, confirmed) = (
+            Unknown {
+                fault,
+                spoils_lists,
+            },
+            true,
+        );
+        self.unknown
+            .insert(key.to_owned(), Row { value, confirmed });
+        changed
+    }
+
     /// Sets or removes a row, and gives the topics that have changed.
     pub fn put(&mut self, key: &str, value: Option<T>) -> Vec<Topic> {
+        let mut changed = self.put_known(key, value);
+        if self.unknown.remove(key).is_some() {
+            changed.extend(self.topics_of_unknown(key));
+        }
+        changed
+    }
+
+    fn topics_of_unknown(&self, key: &str) -> Vec<Topic> {
+        let lists = self.lists.keys().cloned();
+        lists
+            .chain([self.topic_of_all(), self.topic_of_row(key)])
+            .collect()
+    }
+
+    fn put_known(&mut self, key: &str, value: Option<T>) -> Vec<Topic> {
         if self.row(key) == value.as_ref() {
             self.rows
                 .get_mut(key)
@@ -131,11 +179,16 @@ impl<T: Clone + PartialEq, I: Index<T>> Table<T, I> {
     /// A new list updates the rows in place, so that there are never two copies of a kind.
     pub fn begin_list(&mut self) {
         self.rows.values_mut().for_each(|row| row.confirmed = false);
+        self.unknown
+            .values_mut()
+            .for_each(|row| row.confirmed = false);
     }
 
     pub fn end_list(&mut self) -> Vec<Topic> {
         let gone = self.rows.iter().filter(|(_, row)| !row.confirmed);
-        let gone: Vec<_> = gone.map(|(key, _)| key.clone()).collect();
+        let mut gone: Vec<_> = gone.map(|(key, _)| key.clone()).collect();
+        let unknown = self.unknown.iter().filter(|(_, row)| !row.confirmed);
+        gone.extend(unknown.map(|(key, _)| key.as_str().into()));
         gone.iter().flat_map(|key| self.put(key, None)).collect()
     }
 
@@ -147,6 +200,8 @@ impl<T: Clone + PartialEq, I: Index<T>> Table<T, I> {
 
 #[cfg(test)]
 mod tests {
+    use efs_operator_planner::model::FaultKind;
+
     use super::*;
 
     #[derive(Clone, Copy, Debug, VariantArray)]
@@ -178,6 +233,25 @@ mod tests {
             (&*table.list(By::Owner, "b"), &*table.all()),
             (&vec!["b"], &vec!["b"])
         );
+    }
+
+    #[test]
+    fn a_row_that_cannot_be_decoded_is_unknown_until_it_is_corrected_or_gone() {
+        let fault = Fault::new(FaultKind::Unavailable, "", "", "odd");
+        let doubts = |table: &Table<_, By>| {
+            [Some("odd"), Some("good"), None].map(|key| table.doubt(key).is_some())
+        };
+        let mut table = Table::new("pv");
+        table.put("good", Some("a"));
+        table.put_unknown("odd", fault.clone(), false);
+        assert_eq!(doubts(&table), [true, false, false]);
+        assert!(table.put("odd", Some("a")).contains(&"pv/odd".into()));
+        assert_eq!(doubts(&table), [false; 3]);
+        table.put_unknown("odd", fault, true);
+        assert_eq!(doubts(&table), [true, false, true]);
+        table.begin_list();
+        table.end_list();
+        assert_eq!(doubts(&table), [false; 3]);
     }
 
     #[test]

@@ -163,6 +163,8 @@ pub struct Volume {
     pub named_after: Option<String>,
     pub class: Option<String>,
     pub source: VolumeSource,
+    /// Its capacity.
+    pub bytes: u64,
     /// `csi.readOnly`, which cannot change.
     pub read_only: bool,
     pub retained: bool,
@@ -288,7 +290,24 @@ pub struct Claim {
     /// The object that it is labelled for.
     pub storage: Option<String>,
     pub volume_name: Option<String>,
+    /// The size that it requests.
+    pub bytes: u64,
     pub bound: bool,
+}
+
+/// In bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct SizeLimit {
+    pub min: Option<u64>,
+    pub max: Option<u64>,
+}
+
+/// A pod that keeps its claims from being deleted, as it does even once it has finished.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ClaimUser {
+    pub name: String,
+    pub claims: Vec<String>,
+    pub has_finished: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

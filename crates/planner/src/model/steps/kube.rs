@@ -36,6 +36,9 @@ pub enum KubeStep {
         name: String,
         #[serde(skip)]
         version: Version,
+        /// The class that is to take its name. If admission would change that, this one stays.
+        #[serde(skip)]
+        successor: Option<Box<Class>>,
     },
     DemoteClass {
         name: String,
@@ -54,7 +57,7 @@ pub enum KubeStep {
     CreateVolume {
         volume: FixedVolume,
     },
-    /// Puts back the label, `Retain`, the mount options and the whole `claimRef`, with or without a uid.
+    /// Puts back the label, `Retain`, the capacity, the mount options and the whole `claimRef`, with or without a uid.
     UpdateVolume {
         volume: FixedVolume,
         #[serde(skip)]
@@ -70,6 +73,8 @@ pub enum KubeStep {
         name: String,
         storage: String,
         volume_name: String,
+        #[serde(skip)]
+        bytes: u64,
     },
     LabelClaim {
         namespace: String,
@@ -110,11 +115,24 @@ pub struct FixedVolume {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub named_after: Option<String>,
     pub handle: String,
+    #[serde(skip)]
+    pub bytes: u64,
     pub read_only: bool,
     pub mount_options: Vec<String>,
     /// The only zone whose nodes may use it, on One Zone storage.
     pub zone: Option<String>,
     pub claim: ClaimRef,
+}
+
+impl FixedVolume {
+    /// Whether others may add this mount option. These tune NFS, and change neither which files a
+    /// mount reaches nor as whom.
+    pub fn tolerates(option: &str) -> bool {
+        const TUNING: &str = "_netdev acdirmax acdirmin acregmax acregmin actimeo hard lookupcache noac \
+            noatime nodev nodiratime noresvport nosuid relatime retrans rsize sync timeo tls wsize";
+        let mut names = option.split(',').filter_map(|it| it.split('=').next());
+        names.all(|name| TUNING.split(' ').any(|it| it == name.trim()))
+    }
 }
 
 impl KubeStep {

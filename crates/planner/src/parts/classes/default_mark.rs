@@ -79,7 +79,7 @@ pub fn plan(
         .iter()
         .filter(bears_our_note)
         .map(|class| &class.name);
-    let demoted: BTreeSet<&String> = noted.chain(&cx.previous.demoted_storage_classes).collect();
+    let demoted: BTreeSet<&String> = noted.chain(recorded_demotions(cx)).collect();
     let is_marked = |class: &&Class| !class.default_marks().is_empty();
     let ours_is_marked = existing
         .iter()
@@ -107,6 +107,16 @@ pub fn plan(
         }
     }
     demoted.into_iter().cloned().collect()
+}
+
+/// A status that has missed two edits may have missed `default` going off and on again. A mark that
+/// is back was then put back by us.
+fn recorded_demotions<'a>(cx: &Context<'a>) -> &'a [String] {
+    let generation = cx.storage.metadata.generation.unwrap_or_default();
+    match generation.saturating_sub(cx.previous.observed_generation) {
+        ..2 => &cx.previous.demoted_storage_classes,
+        _ => &[],
+    }
 }
 
 fn demotion(cx: &Context<'_>, class: &Class) -> AnnotationChanges {
@@ -137,4 +147,39 @@ fn restoration(class: &Class) -> AnnotationChanges {
         .map(|mark| (mark.to_owned(), Some("true".to_owned())))
         .chain(note)
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::names::STORAGE_TAG;
+    use crate::parts::testing::outline;
+
+    #[test]
+    fn a_mark_that_we_may_have_put_back_ourselves_is_taken_off_again() {
+        let mut classes = ["gp2", "efs"].map(|name| Class {
+            name: name.into(),
+            annotations: [(DEFAULT_CLASS_ANNOTATION.into(), "true".into())].into(),
+            ..Default::default()
+        });
+        classes[1]
+            .labels
+            .insert(STORAGE_TAG.into(), "shared".into());
+        for (edits, expected) in [
+            (0, "DefaultClassConflict"),
+            (1, "DefaultClassConflict"),
+            (2, "DemoteClass"),
+        ] {
+            let status = json!({"observedGeneration": 1, "demotedStorageClasses": ["gp2"]});
+            let planned = outline(json!({}), status, Vec::new(), |cx, part| {
+                let mut storage = cx.storage.clone();
+                storage.metadata.generation = Some(1 + edits);
+                let storage = &storage;
+                plan(&Context { storage, ..*cx }, part, &classes, Some("efs"));
+            });
+            assert_eq!(planned, expected);
+        }
+    }
 }

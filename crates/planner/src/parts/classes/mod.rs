@@ -50,7 +50,7 @@ pub fn plan(
             continue;
         }
         match actual {
-            None => drop(part.require(KubeStep::CreateClass { class: wanted }, gate)),
+            None => create(part, wanted, gate),
             Some(actual) => in_place
                 .extend(converge(cx, part, wanted, actual, gate)?.then(|| spec.name.clone())),
         }
@@ -82,6 +82,14 @@ pub fn plan(
     advice::give(cx, part, target, &specs)
 }
 
+/// A class that was made and is not there, whoever removed it, serves no claim.
+fn create(part: &mut Part<'_>, class: Class, gate: Gate<'_>) {
+    part.require(KubeStep::CreateClass { class }, gate);
+    if let Some(problem) = part.problems.last_mut() {
+        problem.affects_ready = true;
+    }
+}
+
 fn would_delete_root(cx: &Context<'_>, class: &Class) -> Observed<bool> {
     Ok(class.reclaim_policy == ReclaimPolicy::Delete
         && paths::can_be_root(&meaning::effective_parameters(&class.parameters))
@@ -103,7 +111,14 @@ fn refuse(cx: &Context<'_>, part: &mut Part<'_>, name: &str, actual: Option<&Cla
     let is_dangerous =
         |it: &&Class| is_ours(cx, it) && !it.deleting && would_delete_root(cx, it) == Ok(true);
     if let Some(Class { name, version, .. }) = actual.filter(is_dangerous).cloned() {
-        part.require(KubeStep::DeleteClass { name, version }, None);
+        part.require(
+            KubeStep::DeleteClass {
+                name,
+                version,
+                successor: None,
+            },
+            None,
+        );
     }
 }
 
@@ -138,6 +153,7 @@ fn remove_others(
             KubeStep::DeleteClass {
                 name: class.name.clone(),
                 version: class.version.clone(),
+                successor: None,
             },
             gate,
         );
@@ -182,6 +198,7 @@ fn converge(
             KubeStep::DeleteClass {
                 name: name.clone(),
                 version: actual.version.clone(),
+                successor: Some(Box::new(wanted.clone())),
             },
             gate,
         )

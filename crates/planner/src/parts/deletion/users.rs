@@ -45,13 +45,12 @@ fn pods_of_own_claims(cx: &Context<'_>) -> Observed<Vec<User>> {
     let claims = volumes::own_claims(cx)?;
     let asked: Vec<_> = claims
         .into_iter()
-        .map(|claim| (cx.world.claim_users(&claim.namespace, &claim.name), claim))
+        .map(|claim| (volumes::pods_of(cx, &claim.namespace, &claim.name), claim))
         .collect();
     let mut users = Vec::new();
     for (pods, claim) in asked {
         let read = KubeRead::ClaimUsers {
             namespace: claim.namespace.clone(),
-            name: claim.name,
         };
         users.extend(pods?.iter().map(|pod| {
             (

@@ -6,12 +6,13 @@ use serde::{Deserialize, Serialize};
 use super::identity::annotate;
 use crate::model::facts::{DriverPod, PodCredentials, ServiceAccount};
 use crate::model::names::RESTARTS_ANNOTATION;
-use crate::model::words::list;
 use crate::model::{AnnotationChanges, KubeStep, Settings, timing};
 use crate::parts::part::{Gate, Part};
 use crate::status::{Problem, Reason};
 
-const ROUNDS_AT_MOST: u32 = 3;
+/// Later rounds begin over a minute after the first, which no lag in EKS explains.
+const ROUNDS_OF_LAG: u32 = 3;
+const LONGEST_SPACING: SignedDuration = SignedDuration::from_mins(10);
 
 /// The round of evictions under way. It is kept on the service account, so a crash loses no count.
 #[derive(Serialize, Deserialize)]
@@ -24,6 +25,19 @@ struct Round {
     replicas: usize,
     /// The uids of the pods to evict.
     pods: Vec<String>,
+    /// The uids of those that were there before the first round, and may work by other credentials.
+    #[serde(default)]
+    originals: Vec<String>,
+}
+
+impl Round {
+    /// A replacement counts only with the role. While one lacks it, the original pods stay.
+    fn next<'a>(&self, stale: &[&'a DriverPod]) -> Option<&'a DriverPod> {
+        let is_replacement = |pod: &DriverPod| !self.originals.contains(&pod.uid);
+        let any_failed = stale.iter().any(|pod| is_replacement(pod));
+        (stale.iter().copied())
+            .find(|pod| self.pods.contains(&pod.uid) && (is_replacement(pod) || !any_failed))
+    }
 }
 
 fn last_pod_stays(pod: &DriverPod) -> Problem {
@@ -35,7 +49,8 @@ fn last_pod_stays(pod: &DriverPod) -> Problem {
 }
 
 fn spacing_after(round: u32) -> SignedDuration {
-    timing::BETWEEN_RESTART_ROUNDS.saturating_mul(2_i32.saturating_pow(round.saturating_sub(1)))
+    let factor = 2_i32.saturating_pow(round.saturating_sub(1));
+    LONGEST_SPACING.min(timing::BETWEEN_RESTART_ROUNDS.saturating_mul(factor))
 }
 
 pub struct Restart<'a, 'b> {
@@ -58,10 +73,7 @@ impl Restart<'_, '_> {
         let round = recorded
             .and_then(|text| serde_json::from_str::<Round>(text).ok())
             .filter(|round| round.identity == self.identity());
-        let replacing = Problem::working(
-            Reason::DriverPodsStale,
-            "Replacing the driver's pods, which started without their role.".to_owned(),
-        );
+        let replacing = self.problem(round.as_ref());
         if stale.is_empty() {
             if round.is_some_and(|round| self.awaits_replacement(&round, live)) || live.is_empty() {
                 return Some(replacing);
@@ -72,9 +84,7 @@ impl Restart<'_, '_> {
             return None;
         }
 
-        let next = round
-            .as_ref()
-            .and_then(|round| stale.iter().find(|pod| round.pods.contains(&pod.uid)));
+        let next = round.as_ref().and_then(|round| round.next(&stale));
         let is_settled = round
             .as_ref()
             .is_none_or(|round| !self.awaits_replacement(round, live));
@@ -89,9 +99,6 @@ impl Restart<'_, '_> {
                 // Evicting a pod that serves nothing costs nothing; any other waits for those before it.
                 let serves = |pod: &&DriverPod| pod.ready || round.pods.contains(&pod.uid);
                 due = (!next.ready || live.iter().all(serves)).then_some(&next.uid);
-            }
-            (None, _, Some(round)) if round.round >= ROUNDS_AT_MOST => {
-                return Some(self.give_up(&stale));
             }
             (None, _, last) => self.start_round(last.as_ref(), live, &stale),
         }
@@ -128,24 +135,27 @@ impl Restart<'_, '_> {
         {
             return self.part.expire_at(earliest);
         }
+        let pods: Vec<_> = stale.iter().map(|pod| pod.uid.clone()).collect();
         self.record(Some(Round {
             identity: self.identity(),
-            round: last.map_or(1, |last| last.round + 1),
+            round: last.map_or(1, |last| last.round.saturating_add(1)),
             started: Timestamp::from_second(self.now.as_second()).unwrap_or(self.now),
             replicas: live.len(),
-            pods: stale.iter().map(|pod| pod.uid.clone()).collect(),
+            originals: last.map_or(&pods, |last| &last.originals).clone(),
+            pods,
         }));
     }
 
-    fn give_up(&self, stale: &[&DriverPod]) -> Problem {
-        let pods = list(stale.iter().map(|pod| &pod.name));
-        Problem::stalled(
-            Reason::DriverPodsStale,
-            format!(
-                "After {ROUNDS_AT_MOST} rounds of restarts, {pods} still came up without {}. Check that EKS's pod identity webhook runs and does not skip these pods, then delete them.",
-                self.identity()
-            ),
-        )
+    fn problem(&self, round: Option<&Round>) -> Problem {
+        if round.is_none_or(|it| it.round <= ROUNDS_OF_LAG) {
+            let message = "Replacing the driver's pods, which started without their role.";
+            return Problem::working(Reason::DriverPodsStale, message.to_owned());
+        }
+        let message = format!(
+            "The driver's new pods keep coming up without {}. Check that EKS's pod identity webhook runs and does not skip them. The operator goes on replacing them, with longer and longer pauses; to try at once, delete the newest.",
+            self.identity()
+        );
+        Problem::stalled(Reason::DriverPodsStale, message)
     }
 
     fn record(&mut self, round: Option<Round>) {
@@ -170,52 +180,61 @@ mod tests {
     use super::*;
     use crate::parts::testing::outline;
 
-    #[test]
-    fn pods_go_one_at_a_time_and_each_round_waits_twice_as_long() {
-        // The last round, the seconds since it began, and whether it named the pods that are there.
-        for (last, expected) in [
-            (None, "AnnotateServiceAccount (EvictPod) (EvictPod)"),
-            (Some((1, 0, true)), "EvictPod (EvictPod)"),
-            (Some((1, 9, false)), "(EvictPod) (EvictPod)"),
-            (
-                Some((1, 10, false)),
-                "AnnotateServiceAccount (EvictPod) (EvictPod)",
-            ),
-            (Some((2, 19, false)), "(EvictPod) (EvictPod)"),
-            (
-                Some((2, 20, false)),
-                "AnnotateServiceAccount (EvictPod) (EvictPod)",
-            ),
-            (Some((ROUNDS_AT_MOST, 3600, false)), ""),
-        ] {
-            let pods = ["a", "b"].map(|uid| DriverPod {
-                uid: uid.into(),
-                ready: true,
-                ..Default::default()
-            });
-            let round = last.map(|(round, age, has_these): (u32, i64, bool)| {
-            let (started, pods) = (Timestamp::from_second(-age).unwrap(), if has_these { ["a", "b"] } else { ["x", "y"] });
-            json!({"identity": "Pod Identity", "round": round, "started": started, "replicas": 2, "pods": pods})
+    /// The steps for two ready pods, of which those in capitals have the role. `a` and `b` are the
+    /// originals. `last` is a round, the seconds since it began, and the pods that it named.
+    fn steps(pods: [&str; 2], last: Option<(u32, i64, [&str; 2])>) -> String {
+        let pods = pods.map(|uid| DriverPod {
+            uid: uid.into(),
+            ready: true,
+            credentials: match uid.starts_with(char::is_uppercase) {
+                true => PodCredentials::PodIdentity,
+                false => PodCredentials::None,
+            },
+            ..Default::default()
         });
-            let annotations = round
-                .iter()
-                .map(|it| (RESTARTS_ANNOTATION.to_owned(), it.to_string()));
-            let account = ServiceAccount {
-                annotations: annotations.collect(),
-                ..Default::default()
+        let round = last.map(|(round, age, pods)| {
+            let started = Timestamp::from_second(-age).unwrap();
+            json!({"identity": "Pod Identity", "round": round, "started": started, "replicas": 2, "pods": pods, "originals": ["a", "b"]})
+        });
+        let annotations = round.map(|it| (RESTARTS_ANNOTATION.to_owned(), it.to_string()));
+        let account = ServiceAccount {
+            annotations: annotations.into_iter().collect(),
+            ..Default::default()
+        };
+        outline(json!({}), json!({}), Vec::new(), |cx, part| {
+            let mut restart = Restart {
+                settings: cx.settings,
+                part,
+                account: &account,
+                pods: &pods,
+                credentials: &PodCredentials::PodIdentity,
+                now: cx.now,
             };
-            let planned = outline(json!({}), json!({}), Vec::new(), |cx, part| {
-                let mut restart = Restart {
-                    settings: cx.settings,
-                    part,
-                    account: &account,
-                    pods: &pods,
-                    credentials: &PodCredentials::PodIdentity,
-                    now: cx.now,
-                };
-                restart.plan(&pods.each_ref(), None);
-            });
-            assert_eq!(planned, expected, "{last:?}");
+            restart.plan(&pods.each_ref(), None);
+        })
+    }
+
+    const WAIT: &str = "(EvictPod) (EvictPod)";
+    const NEW_ROUND: &str = "AnnotateServiceAccount (EvictPod) (EvictPod)";
+
+    #[test]
+    fn an_original_pod_goes_only_when_every_replacement_has_the_role() {
+        for (pods, last, expected) in [
+            (["a", "b"], None, NEW_ROUND),
+            (["a", "b"], Some((1, 0, ["a", "b"])), "EvictPod (EvictPod)"),
+            (["b", "x"], Some((1, 1, ["a", "b"])), WAIT),
+            (["b", "x"], Some((2, 0, ["b", "x"])), "(EvictPod) EvictPod"),
+            (["b", "Y"], Some((2, 1, ["b", "x"])), "EvictPod"),
+        ] {
+            assert_eq!(steps(pods, last), expected, "{pods:?} {last:?}");
+        }
+    }
+
+    #[test]
+    fn each_round_waits_twice_as_long_up_to_a_cap_and_none_is_the_last() {
+        for (round, spacing) in [(1, 10), (2, 20), (4, 80), (7, 600), (u32::MAX, 600)] {
+            let after = |age| steps(["b", "y"], Some((round, age, ["b", "x"])));
+            assert_eq!([after(spacing - 1), after(spacing)], [WAIT, NEW_ROUND]);
         }
     }
 }

@@ -3,8 +3,10 @@
 use efs_operator_crd::ClaimSpec;
 
 use super::ownership::{Existing, is_own_volume};
-use super::removal::{remove_claim_when_unused, remove_volume};
+use super::removal::{pods_of, remove_claim_when_unused, remove_volume};
+use super::size;
 use crate::model::facts::{Claim, ClaimRef, Volume, VolumeSource};
+use crate::model::words::list;
 use crate::model::{FixedVolume, KubeStep, Observed, names};
 use crate::parts::context::Context;
 use crate::parts::part::{Gate, NEW_ACCESS_POINT, Part};
@@ -59,11 +61,19 @@ pub fn converge(
         .filter(|it| *it != cx.name)
         .map(str::to_owned);
     wanted.claim.uid = claim.map(|claim| claim.version.uid.clone());
+    let bytes = match claim {
+        Some(claim) => claim.bytes,
+        // No watch has the limits, so they are read only once the claim can be made.
+        None if gate.is_some() => 0,
+        None => size::within(&cx.world.claim_sizes(namespace)?),
+    };
+    wanted.bytes = bytes.max(volume.map_or(0, |it| it.bytes));
     let create_claim = KubeStep::CreateClaim {
         namespace: namespace.clone(),
         name: name.clone(),
         storage: cx.name.to_owned(),
         volume_name: wanted.name.clone(),
+        bytes,
     };
     let volume_gate = match volume {
         None => {
@@ -78,7 +88,7 @@ pub fn converge(
     };
     match claim {
         None => drop(part.require(create_claim, gate.or(volume_gate))),
-        Some(claim) => keep_claim(cx, part, claim),
+        Some(claim) => keep_claim(cx, part, claim)?,
     }
     Ok(())
 }
@@ -127,6 +137,7 @@ fn wanted_volume(
         storage: cx.name.to_owned(),
         named_after: None,
         handle: format!("{}::{access_point_id}", target.id()),
+        bytes: 0,
         read_only: spec.read_only(),
         mount_options: Vec::from_iter(spec.read_only().then(|| "ro".to_owned())),
         zone: target.file_system.zone.clone(),
@@ -155,10 +166,7 @@ fn converge_volume(
     }
     if !is_outdated
         && actual.deleting
-        && !cx
-            .world
-            .claim_users(&wanted.claim.namespace, &wanted.claim.name)?
-            .is_empty()
+        && !pods_of(cx, &wanted.claim.namespace, &wanted.claim.name)?.is_empty()
     {
         part.warn(
             WarningReason::VolumeTerminating,
@@ -199,13 +207,17 @@ fn is_in_order(actual: &Volume, wanted: &FixedVolume) -> bool {
         (&held.namespace, &held.name) == (&wanted.claim.namespace, &wanted.claim.name)
             && (held.uid.is_none() || held.uid == wanted.claim.uid)
     };
+    let options = actual.mount_options.iter();
     actual.claim.as_ref().is_some_and(is_reserved)
         && actual.retained
-        && actual.mount_options == wanted.mount_options
+        && actual.bytes >= wanted.bytes
+        && options
+            .filter(|it| !FixedVolume::tolerates(it))
+            .eq(&wanted.mount_options)
         && actual.storage.as_ref() == Some(&wanted.storage)
 }
 
-fn keep_claim(cx: &Context<'_>, part: &mut Part<'_>, claim: &Claim) {
+fn keep_claim(cx: &Context<'_>, part: &mut Part<'_>, claim: &Claim) -> Observed<()> {
     let Claim {
         namespace,
         name,
@@ -213,12 +225,16 @@ fn keep_claim(cx: &Context<'_>, part: &mut Part<'_>, claim: &Claim) {
         ..
     } = claim;
     if claim.deleting {
+        let held = match list(pods_of(cx, namespace, name)?) {
+            pods if pods.is_empty() => pods,
+            pods => format!(" Delete {pods}."),
+        };
         let message = format!(
-            "The claim {namespace}/{name} is being deleted. It comes back, with the same files, once no pod uses it."
+            "The claim {namespace}/{name} is being deleted. It comes back, with the same files, once no pod uses it.{held}"
         );
         part.problems
             .push(Problem::retrying(Reason::VolumeInUse, message));
-        return;
+        return Ok(());
     }
     if claim.storage.as_deref() != Some(cx.name) {
         part.adjust(
@@ -237,4 +253,5 @@ fn keep_claim(cx: &Context<'_>, part: &mut Part<'_>, claim: &Claim) {
             format!("Kubernetes is binding the claim {namespace}/{name}."),
         ));
     }
+    Ok(())
 }

@@ -6,6 +6,7 @@ mod moves;
 mod nesting;
 mod ownership;
 mod removal;
+mod size;
 
 use std::collections::BTreeSet;
 
@@ -13,7 +14,7 @@ pub use access_points::own_access_points;
 use efs_operator_crd::{EfsStorageStatus, VolumeSpec, VolumeStatus};
 use ownership::Existing;
 pub use ownership::{is_own_volume, own_claims, own_volumes};
-pub use removal::{remove_claim, remove_volume};
+pub use removal::{pods_of, remove_claim, remove_volume};
 
 use super::context::Context;
 use super::hold::{hold, is_forced};
@@ -21,6 +22,7 @@ use super::part::{Gate, Part};
 use super::target::Target;
 use crate::model::Observed;
 use crate::model::facts::Claim;
+use crate::model::words::list;
 use crate::status::conditions::PartCondition;
 use crate::status::{Problem, Reason, WarningReason};
 
@@ -51,6 +53,7 @@ pub fn plan(
     let existing = asked.into_iter().collect::<Observed<Vec<_>>>()?;
 
     let (mut described, mut in_use, mut claimed) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+    let mut absent = BTreeSet::new();
     for (volume, claims) in cx.spec.volumes.iter().zip(&existing) {
         let held = moves::find(cx, target, volume, claims)?.and_then(|why| hold(cx, part, &why));
         let serving = access_points::find(cx, target, volume, claims, &access_points)?;
@@ -68,16 +71,20 @@ pub fn plan(
             match claims.iter().find(|it| it.spec == claim) {
                 _ if !claimed.insert((namespace, name)) => part.stall(
                     Reason::ClaimConflict,
-                    format!("Two volumes ask for the claim {namespace}/{name}. Rename one of them."),
+                    format!(
+                        "Two volumes ask for the claim {namespace}/{name}. Rename one of them."
+                    ),
                 ),
-                Some(existing) => _ = part.section(|part| claims::converge(cx, part, target, existing, usable_id, held.or(gate))),
-                None => part.warn(
-                    WarningReason::NamespaceMissing,
-                    format!("The namespace {namespace} does not exist; the claim {name} appears when it does."),
-                ),
+                Some(existing) => {
+                    _ = part.section(|part| {
+                        claims::converge(cx, part, target, existing, usable_id, held.or(gate))
+                    })
+                }
+                None => _ = absent.insert(namespace),
             }
         }
     }
+    warn_of_namespaces(part, &absent);
     status.volumes = described;
     removal::remove_others(cx, part, &claimed)?;
     for unwanted in own_access_points(cx, &access_points)
@@ -86,6 +93,16 @@ pub fn plan(
         access_points::remove(cx, part, target, unwanted)?;
     }
     Ok(())
+}
+
+fn warn_of_namespaces(part: &mut Part<'_>, absent: &BTreeSet<&str>) {
+    let names = list(absent);
+    let message = match absent.len() {
+        0 => return,
+        1 => format!("The namespace {names} does not exist; its claims appear when it does."),
+        _ => format!("The namespaces {names} do not exist; their claims appear when they do."),
+    };
+    part.warn(WarningReason::NamespaceMissing, message);
 }
 
 /// Whether a claim is held back from moving, or that cannot be told.

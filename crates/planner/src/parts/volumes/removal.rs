@@ -36,6 +36,19 @@ pub fn remove_others(
     Ok(())
 }
 
+/// In words, the pods that keep a claim from being deleted.
+pub fn pods_of(cx: &Context<'_>, namespace: &str, claim: &str) -> Observed<Vec<String>> {
+    let pods = cx.world.claim_users(namespace)?;
+    let users = pods
+        .iter()
+        .filter(|pod| pod.claims.iter().any(|it| it == claim));
+    let titles = users.map(|pod| match pod.has_finished {
+        true => format!("{} (finished)", pod.name),
+        false => pod.name.clone(),
+    });
+    Ok(titles.collect())
+}
+
 pub fn remove_claim_when_unused(
     cx: &Context<'_>,
     part: &mut Part<'_>,
@@ -45,15 +58,14 @@ pub fn remove_claim_when_unused(
     let Claim {
         namespace, name, ..
     } = claim;
-    let pods = cx.world.claim_users(namespace, name)?;
+    let pods = pods_of(cx, namespace, name)?;
     if !pods.is_empty() {
         let message = format!(
-            "The claim {namespace}/{name} must be removed or replaced, which leaves its files. Stop the pods that use it: {}.",
+            "The claim {namespace}/{name} must be removed or replaced, which leaves its files. Delete the pods that use it: {}.",
             list(pods.iter())
         );
         let read = KubeRead::ClaimUsers {
             namespace: namespace.clone(),
-            name: name.clone(),
         };
         part.wait(Problem::retrying(Reason::VolumeInUse, message), read);
     }
@@ -106,5 +118,43 @@ pub fn remove_volume(part: &mut Part<'_>, volume: &Volume, gate: Gate<'_>) {
             },
             gate,
         );
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::Fact;
+    use crate::model::facts::ClaimUser;
+    use crate::parts::testing::outline;
+
+    #[test]
+    fn one_listing_serves_a_namespace_and_a_finished_pod_holds_its_claim() {
+        let job = ClaimUser {
+            name: "job".into(),
+            claims: vec!["b".into()],
+            has_finished: true,
+        };
+        let namespace = "team".to_owned();
+        let read = KubeRead::ClaimUsers {
+            namespace: namespace.clone(),
+        };
+        let facts = vec![(read.into(), Fact::ClaimUsers(Arc::new(vec![job])))];
+        let planned = outline(json!({}), json!({}), facts, |cx, part| {
+            for name in ["a", "b", "c"] {
+                let claim = Claim {
+                    namespace: namespace.clone(),
+                    name: name.into(),
+                    ..Default::default()
+                };
+                remove_claim_when_unused(cx, part, &claim, None).unwrap();
+            }
+            assert_eq!(cx.world.reads().len(), 1);
+        });
+        assert_eq!(planned, "DeleteClaim (DeleteClaim) DeleteClaim");
     }
 }
