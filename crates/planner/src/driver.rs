@@ -135,7 +135,8 @@ fn plan_controller(
     }
 }
 
-/// What the role may do is the same for every file system, so one stands for all.
+/// What the role may do is the same for every file system, so one stands for all, even before
+/// there is one.
 fn check_permissions(
     exam: &Exam<'_>,
     part: &mut Part<'_>,
@@ -146,11 +147,7 @@ fn check_permissions(
     let with_id = users
         .iter()
         .filter_map(|it| Some((it.created, it.file_system_id.as_ref()?)));
-    let Some((_, id)) = with_id.min() else {
-        part.problems
-            .push(Problem::blocked("a file system").affecting_ready(false));
-        return Findings::default();
-    };
+    let id = with_id.min().map_or("fs-0123456789abcdef0", |(_, id)| id);
     let found = make(exam, part, |found| {
         checks::permissions::check_calls(exam, found, arn, id)
     });

@@ -41,7 +41,7 @@ pub enum Reason {
     AccessDenied,
     /// The operator has no valid credentials. Run `efs-operator bootstrap`, install with the role that it prints, and restart the operator's pods.
     CredentialsInvalid,
-    /// A quota is used up. Free some of it, or raise it in Service Quotas.
+    /// A quota is used up. Free some of it, or raise it: in Service Quotas, or in the namespace's ResourceQuota.
     QuotaExceeded,
     /// AWS or the API server rejected a request, in the words given. Correct the spec.
     Refused,
@@ -117,7 +117,7 @@ pub enum Reason {
     GidRangeFull,
     /// Another claim or PersistentVolume has that name. Choose another; or set that volume's reclaim policy to `Retain`, which keeps its files, and then delete it and its claim.
     ClaimConflict,
-    /// A claim must be removed or replaced, and the listed pods use it. Stop them.
+    /// A claim must be removed or replaced, and the listed pods use it. Delete them, even if they have finished.
     VolumeInUse,
     /// AWS reports an access point in state `error`. Delete it with the command given, and the operator makes another.
     AccessPointFailed,

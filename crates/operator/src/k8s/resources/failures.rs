@@ -86,6 +86,8 @@ impl Kube {
 
 /// A failure that tells of the driver's credentials. A watch keeps these, so only the telling words stay.
 pub fn driver_refusal(event: core::Event) -> Option<Failure> {
+    let source = (event.source.as_ref().and_then(|it| it.component.as_ref())).or(event.reporting_component.as_ref());
+    source.filter(|it| it.starts_with(names::CSI_DRIVER))?;
     let failure = failure(event)?;
     Some(Failure {
         message: refusal_of_driver(&failure.message)?.to_owned(),
@@ -113,7 +115,7 @@ fn failure(event: core::Event) -> Option<Failure> {
         is_about_pod: about.kind? == POD,
         namespace: event.metadata.namespace?,
         name: about.name.filter(|name| names::is_object_name(name))?,
-        uid: about.uid?,
+        uid: about.uid.filter(|uid| names::is_object_name(uid))?,
         message,
         last_seen: last_seen.unwrap_or_default(),
     })
