@@ -29,7 +29,8 @@ def throttled(service: str) -> AwsError:
     if service == "ec2":
         return AwsError("RequestLimitExceeded", "Request limit exceeded.", 503)
     if service in _REST:
-        return AwsError("ThrottlingException", "Rate exceeded", 429)
+        # EFS's model says 429, but that is not what its rate limit is seen to answer.
+        return AwsError("ThrottlingException", "Rate exceeded", 400 if service == "efs" else 429)
     return AwsError("Throttling", "Rate exceeded", 400)
 
 

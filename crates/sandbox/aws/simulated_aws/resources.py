@@ -22,6 +22,8 @@ class Resource:
     tags: dict[str, str] = field(default_factory=dict)
     #: Too new for reads to see.
     hidden: bool = False
+    #: Too new for the conditions of a policy to see its tags.
+    tags_hidden: bool = False
 
     def tag_list(self) -> list[Json]:
         return [{"Key": key, "Value": value} for key, value in self.tags.items()]
@@ -52,8 +54,9 @@ class Table(Generic[R]):
     def add(self, resource: R) -> R:
         self.items[resource.id] = resource
         if self._new_lag:
-            resource.hidden = True
+            resource.hidden = resource.tags_hidden = True
             self._timeline.after(self._new_lag, lambda: setattr(resource, "hidden", False))
+            self._timeline.after("tag_propagation", lambda: setattr(resource, "tags_hidden", False))
         return resource
 
     def remove(self, resource: R) -> None:

@@ -15,7 +15,14 @@ from .models import SERVICES
 from .world import DEFAULT_REGION
 
 _CONTROL_PATH = "/_sandbox/"
+_SIGN_IN_PATH = "/v1/token"
 _CREDENTIAL = re.compile(r"Credential=([^/]+)/\d+/([^/]+)/([^/]+)/aws4_request")
+#: The simulation opens no session of `aws login`, so it can renew none.
+_SESSION_EXPIRED = wire.Reply(
+    401,
+    json.dumps({"error": "TOKEN_EXPIRED", "message": "The refresh token has expired."}),
+    {"Content-Type": "application/json", "x-amzn-ErrorType": "AccessDeniedException"},
+)
 
 
 class Server(socketserver.ThreadingTCPServer):
@@ -72,6 +79,8 @@ class _Connection(BaseHTTPRequestHandler):
         return wire.Reply(status, text, {"Content-Type": "application/json"})
 
     def _aws(self, body: bytes) -> wire.Reply | None:
+        if self.path == _SIGN_IN_PATH:
+            return _SESSION_EXPIRED
         signature = _CREDENTIAL.search(self.headers.get("Authorization", ""))
         access_key, region, service = signature.groups() if signature else ("anonymous", DEFAULT_REGION, "sts")
         service = service.replace("elasticfilesystem", "efs")

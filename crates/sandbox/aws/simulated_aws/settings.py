@@ -19,6 +19,7 @@ DURATIONS = {
     "new_listed": 0.0,
     "deleted_visible": 0.2,
     "iam_propagation": 0.4,
+    "tag_propagation": 0.0,
 }
 
 QUOTAS = {
@@ -41,5 +42,7 @@ class Settings:
     seed: int = 0
     latency: float = 0
     page_size: int = 2
+    has_backup: bool = True
+    replication_ends_at_replica: bool = False
     rate_limits: dict[str, float] = field(default_factory=dict)
     quotas: dict[str, int] = field(default_factory=QUOTAS.copy)

@@ -48,7 +48,9 @@ def encode(service: str, operation: str, result: Json) -> Reply:
 def encode_error(service: str, error: AwsError) -> Reply:
     status = error.status or error_statuses(service).get(error.code, 400)
     if _is_rest(service):
-        body = {"ErrorCode": error.code, "Message": error.message} if service == "efs" else {"message": error.message}
+        # EFS's rate limit answers before EFS does, and so not in its form.
+        is_efs = service == "efs" and (error.code, status) != ("ThrottlingException", 400)
+        body = {"ErrorCode": error.code, "Message": error.message} if is_efs else {"message": error.message}
         reply = _reply(status, json.dumps(body | error.fields), "application/json")
         reply.headers["x-amzn-ErrorType"] = quote(error.code)
         return reply

@@ -10,7 +10,8 @@ class Faults(Simulated):
     def test_each_service_throttles_in_its_own_words(self):
         control("fault", effect="throttle", kind="read", count=3)
         self.efs.create_file_system()
-        self.refuses("ThrottlingException", self.efs.describe_file_systems)
+        reply = self.refuses("ThrottlingException", self.efs.describe_file_systems)
+        self.assertEqual((reply["ResponseMetadata"]["HTTPStatusCode"], reply.get("ErrorCode")), (400, None))
         self.refuses("RequestLimitExceeded", self.ec2.describe_vpcs)
         self.refuses("Throttling", self.iam.list_roles)
         self.iam.list_roles()

@@ -26,6 +26,36 @@ class FileSystems(Simulated):
             with self.subTest(params):
                 self.refuses(code, self.efs.create_file_system, **params)
 
+    def test_a_policy_misses_the_tags_of_a_new_one(self):
+        by_tag = allow("*", Resource="*", Condition={"StringEquals": {"aws:ResourceTag/team": "data"}})
+        control("identity", access_key="owner", policies=[policy(by_tag)])
+        key = self.efs.create_file_system(Tags=[{"Key": "team", "Value": "data"}])["FileSystemId"]
+        describe = client("efs", "owner").describe_file_systems
+        self.refuses("AccessDeniedException", describe, FileSystemId=key)
+        self.wait()
+        describe(FileSystemId=key)
+
+    def test_a_region_may_lack_aws_backup(self):
+        control("settings", has_backup=False)
+        self.refuses("BadRequest", self.efs.create_file_system, Backup=True)
+        key, off = self.file_system(Backup=False), {"Status": "DISABLED"}
+        self.refuses("ValidationException", self.efs.describe_backup_policy, FileSystemId=key)
+        self.refuses("ValidationException", self.efs.put_backup_policy, FileSystemId=key, BackupPolicy=off)
+
+    def test_a_paused_replication_says_why_and_falls_behind(self):
+        key = self.file_system()
+        self.efs.create_replication_configuration(SourceFileSystemId=key, Destinations=[{"Region": "eu-north-1"}])
+
+        def an_hour_later():
+            self.wait()
+            return self.efs.describe_replication_configurations(FileSystemId=key)["Replications"][0]["Destinations"][0]
+
+        self.assertLess(an_hour_later()["LastReplicatedTimestamp"], an_hour_later()["LastReplicatedTimestamp"])
+        control("halt-replication", file_system_id=key, message="No key.")
+        paused = an_hour_later()
+        self.assertEqual((paused["Status"], paused["StatusMessage"]), ("PAUSED", "No key."))
+        self.assertEqual(an_hour_later()["LastReplicatedTimestamp"], paused["LastReplicatedTimestamp"])
+
     def test_an_alias_reads_back_as_its_key(self):
         arn = control("kms-key", alias="alias/storage")["arn"]
         made = self.efs.create_file_system(

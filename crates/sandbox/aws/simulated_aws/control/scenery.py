@@ -10,7 +10,7 @@ from ..ec2.groups import add_group, is_in_use
 from ..ec2.interfaces import release_interface
 from ..ec2.subnets import ranges_in_use
 from ..efs import file_systems, mount_targets
-from ..efs.replication import end_replication
+from ..efs.replication import end_replication, halt
 from ..errors import ControlError
 from ..front import Front
 from ..models import Json
@@ -173,6 +173,15 @@ def fail_mount_target(front: Front, mount_target_id: str | None = None) -> Json:
             mount_targets.fail(target)
             return {}
     raise ControlError(f"there is no mount target {mount_target_id}")
+
+
+@command
+def halt_replication(front: Front, file_system_id: str, message: str, status: str = "PAUSED") -> Json:
+    _, file_system = front.world.locate(file_system_id) or (None, None)
+    if not file_system or not file_system.replication or status not in ("PAUSED", "ERROR"):
+        raise ControlError(f"{file_system_id} must have a replication, and status must be PAUSED or ERROR")
+    halt(front.world, file_system.replication, status, message)
+    return {}
 
 
 @command

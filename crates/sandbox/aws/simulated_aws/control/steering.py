@@ -34,6 +34,8 @@ def settings(
     seed: int | None = None,
     latency: float | None = None,
     page_size: int | None = None,
+    has_backup: bool | None = None,
+    replication_ends_at_replica: bool | None = None,
     rate_limits: dict[str, float] | None = None,
     quotas: dict[str, int] | None = None,
 ) -> Json:
@@ -48,7 +50,8 @@ def settings(
     current.durations.update(durations)
     current.quotas.update(quotas)
     current.rate_limits.update(rate_limits)
-    vars(current).update(plain | without_none({"seed": seed}))
+    switches = {"has_backup": has_backup, "replication_ends_at_replica": replication_ends_at_replica}
+    vars(current).update(plain | without_none({"seed": seed} | switches))
     return asdict(current)
 
 

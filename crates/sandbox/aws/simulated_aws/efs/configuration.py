@@ -12,7 +12,7 @@ from ..policy.conditions import as_list, like
 from ..policy.evaluate import Access, statements
 from ..resources import FileSystem
 from .common import available_file_system, bad_request, find_file_system
-from .file_systems import BACKUP_TAG
+from .file_systems import BACKUP_TAG, NO_BACKUP
 
 
 @serves("efs")
@@ -35,8 +35,14 @@ def describe_lifecycle_configuration(call: Call) -> Json:
     return {"LifecyclePolicies": find_file_system(call).lifecycle}
 
 
+def _require_backup(call: Call) -> None:
+    if not call.world.settings.has_backup:
+        raise AwsError("ValidationException", NO_BACKUP)
+
+
 @serves("efs")
 def put_backup_policy(call: Call) -> Json:
+    _require_backup(call)
     file_system, wanted = available_file_system(call), call.params["BackupPolicy"]["Status"]
     if wanted not in ("ENABLED", "DISABLED"):
         raise bad_request("The backup policy's status must be ENABLED or DISABLED.")
@@ -54,6 +60,7 @@ def put_backup_policy(call: Call) -> Json:
 
 @serves("efs")
 def describe_backup_policy(call: Call) -> Json:
+    _require_backup(call)
     file_system = find_file_system(call)
     if not file_system.backup:
         raise AwsError("PolicyNotFound", f"File system '{file_system.id}' has no backup policy.")

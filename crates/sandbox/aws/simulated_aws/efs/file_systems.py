@@ -11,6 +11,7 @@ from ..world import ACCOUNT, Region
 from .common import PAGE, STATE, available_file_system, bad_request, described, find_file_system, transition
 
 BACKUP_TAG = "aws:elasticfilesystem:default-backup"
+NO_BACKUP = "AWS Backup is not available in this region."
 _AMOUNT = "ProvisionedThroughputInMibps"
 _MAX_MIBPS = 3414
 _COOL_DOWN = 24 * 3600
@@ -33,6 +34,8 @@ def create_file_system(call: Call) -> Json:
             raise AwsError("FileSystemAlreadyExists", message, FileSystemId=other.id)
     if "KmsKeyId" in call.params and not call.params.get("Encrypted"):
         raise bad_request("Encrypted must be true when KmsKeyId is given.")
+    if call.params.get("Backup") and not call.world.settings.has_backup:
+        raise bad_request(NO_BACKUP)
     return view(add_file_system(call, call.region, call.params))
 
 
@@ -68,7 +71,7 @@ def add_file_system(call: Call, region: Region, params: Json) -> FileSystem:
         "FileSystemProtection": {"ReplicationOverwriteProtection": "ENABLED"},
     }
     file_system = FileSystem(key_id, without_none(doc), arn, tags, customer_key=key_name in region.kms_keys)
-    if params.get("Backup", bool(zone)):
+    if params.get("Backup", bool(zone)) and call.world.settings.has_backup:
         file_system.backup, file_system.tags[BACKUP_TAG] = "ENABLED", "enabled"
     call.world.timeline.after("create_file_system", transition(file_system.doc, "creating", "available"))
     return region.file_systems.add(file_system)

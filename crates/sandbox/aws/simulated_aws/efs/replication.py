@@ -79,24 +79,40 @@ def _configuration(file_system: FileSystem) -> Json:
     return file_system.replication
 
 
+def _view(world: World, configuration: Json) -> Json:
+    """While it is enabled, a replication has always just caught up."""
+    destination = configuration["Destinations"][0]
+    if destination["Status"] == "ENABLED":
+        destination = destination | {"LastReplicatedTimestamp": int(world.timeline.now())}
+    return configuration | {"Destinations": [destination]}
+
+
+def halt(world: World, configuration: Json, status: str, message: str) -> None:
+    last = _view(world, configuration)["Destinations"][0]
+    configuration["Destinations"][0].update(last, Status=status, StatusMessage=message)
+
+
 @serves("efs")
 def describe_replication_configurations(call: Call) -> Json:
     if "FileSystemId" in call.params:
-        return {"Replications": [_configuration(find_file_system(call))]}
+        return {"Replications": [_view(call.world, _configuration(find_file_system(call)))]}
     found = {each.replication["SourceFileSystemId"]: each for each in call.region.file_systems if each.replication}
     page, token = call.page(found.values(), call.params.get("NextToken"), call.params.get("MaxResults", PAGE))
-    return without_none({"Replications": [each.replication for each in page], "NextToken": token})
+    views = [_view(call.world, _configuration(each)) for each in page]
+    return without_none({"Replications": views, "NextToken": token})
 
 
 @serves("efs")
 def delete_replication_configuration(call: Call) -> Json:
-    """Either side's region may ask."""
+    """Either side's region may ask, unless the settings follow AWS's older guide."""
     key = bare_id(call.params["SourceFileSystemId"])
     local = (each for each in call.region.file_systems if (each.replication or {}).get("SourceFileSystemId") == key)
     configuration = _configuration(next(local, None) or find_file_system(call, "SourceFileSystemId"))
     destination = configuration["Destinations"][0]
     if configuration["SourceFileSystemId"] != key:
         raise bad_request(f"File system '{key}' is the destination of its replication, not the source.")
+    if call.world.settings.replication_ends_at_replica and call.region.name != destination["Region"]:
+        raise bad_request("The replication configuration must be deleted from the destination's region.")
     same_region = destination["Region"] == configuration["SourceFileSystemRegion"]
     if same_region and call.params.get("DeletionMode") == "LOCAL_CONFIGURATION_ONLY":
         raise bad_request("LOCAL_CONFIGURATION_ONLY is not valid within one account and region.")

@@ -26,7 +26,7 @@ def _request_tags(tags: list[Json] | dict[str, str], removed: list[str] | None =
 
 
 def _resource_tags(resource: Resource | None, service: str | None = None) -> Json:
-    tags = resource.tags if resource else {}
+    tags = resource.tags if resource and not resource.tags_hidden else {}
     return {f"{prefix}:ResourceTag/{key}": tags[key] for prefix in ("aws", service) if prefix for key in tags}
 
 
@@ -53,6 +53,10 @@ def _efs(call: Call) -> Iterator[Access]:
     names = ("FileSystemId", "SourceFileSystemId", "AccessPointId", "ResourceId")
     key = target.doc["FileSystemId"] if target else next((params[n] for n in names if n in params), "").split("/")[-1]
     home, file_system = call.world.locate(key) or (region, None)
+    is_on_replica = call.world.settings.replication_ends_at_replica and home is not region
+    if is_on_replica and file_system and file_system.replication:
+        key = file_system.replication["Destinations"][0]["FileSystemId"]
+        home, file_system = call.world.locate(key) or (region, None)
     arn = home.arn(EFS, f"{'access-point' if key.startswith('fsap-') else 'file-system'}/{key}") if key else "*"
     tags = _resource_tags(file_system or region.access_points.items.get(key))
     yield Access(call.action, arn, request | tags)
