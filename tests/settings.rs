@@ -255,3 +255,77 @@ async fn one_zone_storage_confines_pods_to_its_zone() {
         assert_eq!(world.nodes_that_mount(claim).await, ["node-a"]);
     }
 }
+
+#[tokio::test]
+async fn a_paused_replication_says_why_and_one_that_only_its_replica_can_end_gives_the_command() {
+    let world = World::standard().await;
+    let aws = world.aws();
+    aws.settings(json!({"replication_ends_at_replica": true}))
+        .await
+        .unwrap();
+    let id = set(&world, "replication: {region: eu-north-1}")
+        .await
+        .file_system_id;
+    let pause = json!({"file_system_id": id, "message": "The KMS key is disabled."});
+    aws.control::<Value>("halt-replication", pause)
+        .await
+        .unwrap();
+    world
+        .assert_warns(
+            "shared",
+            "ReplicationUnhealthy",
+            &["PAUSED (The KMS key is disabled)"],
+        )
+        .await;
+
+    let cure = format!(
+        "`aws efs delete-replication-configuration --source-file-system-id {id} --region eu-north-1`"
+    );
+    assert_stalls(&world, "", "Refused", &[&cure]).await;
+    let as_the_cure_says = json!({
+        "service": "efs", "operation": "DeleteReplicationConfiguration",
+        "params": {"SourceFileSystemId": id}, "region": "eu-north-1",
+    });
+    aws.control::<Value>("call", as_the_cure_says)
+        .await
+        .unwrap();
+    assert_eq!(world.ready("shared").await.replica_file_system_id, None);
+}
+
+#[tokio::test]
+async fn a_region_without_aws_backup_and_too_many_tags_each_name_their_cure() {
+    let forty = |prefix| Vec::from_iter((0..40).map(|it| format!("{prefix}{it}=x"))).join(",");
+    let world = World::setup()
+        .flags(&["--tag", &forty("flag")])
+        .start()
+        .await;
+    world
+        .aws()
+        .settings(json!({"has_backup": false}))
+        .await
+        .unwrap();
+    let tags = format!("tags: {{{}}}", forty("spec").replace('=', ": "));
+    world.apply_spec("shared", &tags).await;
+    let over = ["83 tags", "AWS allows 50", "--tag"];
+    world
+        .assert_reports("shared", "Stalled", "InvalidSpec", &over)
+        .await;
+
+    assert_stalls(&world, "", "Refused", &["set fileSystem.backup to false"]).await;
+    set(&world, "backup: false").await;
+    let activity = world.resyncs(1).await;
+    assert_eq!(
+        activity.calls("DescribeBackupPolicy")[0].outcome,
+        "ValidationException"
+    );
+    assert_eq!(
+        world
+            .status("shared")
+            .await
+            .condition("Ready")
+            .unwrap()
+            .status,
+        "True"
+    );
+    activity.assert_no_aws_write();
+}

@@ -2,6 +2,12 @@
 
 use super::*;
 
+const DENIALS: [&str; 3] = [
+    "AccessDenied",
+    "AccessDeniedException",
+    "UnauthorizedOperation",
+];
+
 async fn inject(world: &World, fault: Fault) {
     world.aws().inject(fault).await.unwrap();
 }
@@ -100,6 +106,52 @@ async fn resources_that_are_slow_to_show_are_waited_for() {
     world.aws().set_duration("new_visible", 4.0).await.unwrap();
     world.apply_spec("shared", "").await;
     assert_heals(&world).await;
+    assert_no_alarm(&world).await;
+}
+
+#[tokio::test]
+async fn a_denial_while_the_tags_of_new_resources_lag_is_waited_out() {
+    let world = World::setup().flags(NO_RESYNC).start().await;
+    world
+        .aws()
+        .set_duration("tag_propagation", 3600.0)
+        .await
+        .unwrap();
+    world.apply_spec("shared", "").await;
+    // A repeat shows that the plan after the denial has been recorded.
+    let were_denied = async || {
+        let activity = world.activity().await;
+        [
+            "PutFileSystemPolicy",
+            "AuthorizeSecurityGroupIngress",
+            "AttachRolePolicy",
+        ]
+        .map(|operation| activity.calls(operation))
+        .iter()
+        .all(|calls| {
+            calls
+                .iter()
+                .filter(|it| DENIALS.contains(&&*it.outcome))
+                .count()
+                >= 2
+        })
+    };
+    world.until("each service to deny twice", were_denied).await;
+    let status = world.status("shared").await;
+    assert_eq!(status.condition("Reconciling").unwrap().status, "True");
+    assert!(!format!("{status:?}").contains("authorized"), "{status:#?}");
+
+    world
+        .aws()
+        .set_duration("tag_propagation", 0.0)
+        .await
+        .unwrap();
+    world.aws().advance_clock(3600.0).await.unwrap();
+    assert_heals(&world).await;
+    assert_no_alarm(&world).await;
+}
+
+async fn assert_no_alarm(world: &World) {
     let events = world.events("shared").await;
     let alarms: Vec<_> = events
         .iter()
@@ -121,9 +173,10 @@ async fn a_mount_target_in_error_is_named_and_replaced_once_deleted() {
         .iter()
         .find(|it| it.life_cycle_state == "error")
         .unwrap();
-    assert!(
-        failed.message.contains(&broken.mount_target_id),
-        "{failed:?}"
+    let in_the_words_of_aws = "(The mount target has failed. Delete it and create another)";
+    assert_mentions(
+        &failed.message,
+        &[&broken.mount_target_id, in_the_words_of_aws],
     );
 
     let id = json!({"MountTargetId": broken.mount_target_id});

@@ -130,6 +130,13 @@ async fn local_zone_and_outposts_subnets_are_skipped_unless_named() {
         .subnet_by_hand(on_outpost("d", "10.0.48.0/20"))
         .await
         .id;
+    let unmatched = "network: {subnets: {matchTags: {tier: Private}}}";
+    world.apply_spec("shared", unmatched).await;
+    let words = ["\"tier=Private\"", "matchTags"];
+    world
+        .assert_reports("shared", "Stalled", "NoUsableSubnet", &words)
+        .await;
+
     world.apply_spec("shared", "").await;
     assert_eq!(world.ready("shared").await.warnings, []);
     assert_eq!(subnets_in_use(&world, "shared").await, [a, b, c]);

@@ -14,6 +14,8 @@ pub const LONG_WAIT: Duration = Duration::from_secs(300);
 pub const OVERDUE: Duration = Duration::from_secs(900);
 /// How long EC2 and IAM get to show a write before it is sent again.
 pub const SETTLE: Duration = Duration::from_secs(5);
+/// How long a refusal is put down to lag, such as that of IAM in seeing a new resource's tags.
+pub const LAG: Duration = Duration::from_secs(30);
 /// Objects that are applied together share what they read of the VPC, yet someone who adds a subnet
 /// and then names it is not told that it is missing.
 pub const RECENT: Duration = Duration::from_secs(1);

@@ -14,6 +14,8 @@ pub struct Attempt {
     pub step: Step,
     /// `None` if it succeeded. Should the step still be planned, its effect is not visible yet.
     pub fault: Option<Fault>,
+    /// The fault is young, and of a kind that passes once AWS or Kubernetes has caught up.
+    pub is_lag: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -49,6 +49,14 @@ impl<'a> Part<'a> {
     }
 
     fn add(&mut self, step: Step, gate: Gate<'_>, vital: bool) -> &mut PlannedStep {
+        if let Step::Aws(aws) = &step
+            && let Some((_, tags)) = aws.creates()
+            && tags.len() > Problem::MAX_TAGS
+        {
+            let problem = Problem::too_many_tags(&step.to_string(), tags.len());
+            self.problems.push(problem);
+            return self.keep(step, Some("fewer tags"));
+        }
         let attempt = self
             .attempts
             .iter()
@@ -58,10 +66,15 @@ impl<'a> Part<'a> {
             (
                 None,
                 Some(Attempt {
-                    fault: Some(fault), ..
+                    fault: Some(fault),
+                    is_lag,
+                    ..
                 }),
             ) => {
-                let problem = Problem::of_failed_step(&step, fault);
+                let problem = match is_lag {
+                    true => Problem::of_lagging_step(&step, fault),
+                    false => Problem::of_failed_step(&step, fault),
+                };
                 let affects_ready = problem.affects_ready || vital;
                 (problem.affecting_ready(affects_ready), Some("another try"))
             }

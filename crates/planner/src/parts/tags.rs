@@ -6,6 +6,7 @@ use super::context::Context;
 use super::part::{Gate, Part};
 use crate::model::facts::Tags;
 use crate::model::{AwsStep, Resource, names};
+use crate::status::Problem;
 
 pub fn for_storage(cx: &Context<'_>) -> Tags {
     named(cx, format!("{}-{}", cx.settings.cluster_name, cx.name))
@@ -55,6 +56,9 @@ pub fn converge(
         actual.contains_key(*key) && !wanted.contains_key(*key) && !key.starts_with(names::PREFIX)
     };
     let keys: Vec<String> = once_set.iter().filter(is_stale).cloned().collect();
+    let all: BTreeSet<_> = actual.keys().chain(wanted.keys()).collect();
+    let at_once = all.iter().filter(|key| !key.starts_with("aws:")).count();
+    let in_the_end = at_once.saturating_sub(keys.len());
     if !keys.is_empty() {
         part.adjust(
             AwsStep::Untag {
@@ -65,13 +69,81 @@ pub fn converge(
         );
     }
     wanted.retain(|key, value| actual.get(key) != Some(value));
-    if !wanted.is_empty() {
-        part.adjust(
-            AwsStep::Tag {
-                resource,
-                tags: wanted,
-            },
-            gate,
+    if wanted.is_empty() {
+        return;
+    }
+    if in_the_end > Problem::MAX_TAGS {
+        let what = format!("tag {}", resource.id());
+        return part
+            .problems
+            .push(Problem::too_many_tags(&what, in_the_end));
+    }
+    part.adjust(
+        AwsStep::Tag {
+            resource,
+            tags: wanted,
+        },
+        gate.or((at_once > Problem::MAX_TAGS).then_some("the old tags to go")),
+    );
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn numbered(prefix: &str, count: usize) -> Tags {
+        let tag = |number| (format!("{prefix}{number}"), String::new());
+        (0..count).map(tag).collect()
+    }
+
+    fn due(part: &Part<'_>) -> Vec<&'static str> {
+        let due = part.steps.iter().filter(|it| it.waits_for.is_none());
+        due.map(|it| it.step.name()).collect()
+    }
+
+    #[test]
+    fn a_create_with_too_many_tags_is_not_sent_and_names_the_limit() {
+        let create = |count| {
+            let (issuer, tags) = ("x".to_owned(), numbered("a", count));
+            let mut part = Part::new(&[]);
+            part.require(AwsStep::CreateOidcProvider { issuer, tags }, None);
+            part
+        };
+        assert_eq!(due(&create(50)), ["CreateOidcProvider"]);
+        assert_eq!(due(&create(83)), [""; 0]);
+        let message = &create(83).problems[0].message;
+        assert!(
+            message.contains("83 tags in all, and AWS allows 50. Take 33"),
+            "{message}"
         );
+    }
+
+    #[test]
+    fn the_limit_counts_the_tags_of_others_but_not_those_of_aws_or_those_that_go() {
+        // The prefix of the 40 tags that are there, and whether the operator set them.
+        for (present, is_ours, wanted, expected, is_over) in [
+            ("other", false, 10, &["Tag"][..], false),
+            ("other", false, 11, &[], true),
+            ("aws:", false, 40, &["Tag"], false),
+            ("old", true, 10, &["Untag", "Tag"], false),
+            ("old", true, 40, &["Untag"], false),
+        ] {
+            let (actual, mut part) = (numbered(present, 40), Part::new(&[]));
+            let once_set = Vec::from_iter(actual.keys().filter(|_| is_ours).cloned());
+            let (resource, tags) = (
+                Resource::FileSystem { id: "fs-1".into() },
+                numbered("new", wanted),
+            );
+            converge(&mut part, resource, &actual, tags, &once_set, None);
+            let names_limit = part
+                .problems
+                .iter()
+                .any(|it| it.message.contains("allows 50"));
+            assert_eq!(
+                (&due(&part)[..], names_limit),
+                (expected, is_over),
+                "{present} {wanted}"
+            );
+        }
     }
 }

@@ -29,6 +29,9 @@ pub enum Urgency {
 }
 
 impl Problem {
+    /// On one resource, in every service. Keys that begin with `aws:` do not count.
+    pub(crate) const MAX_TAGS: usize = 50;
+
     fn new(urgency: Urgency, reason: Reason, message: String) -> Self {
         Self {
             reason,
@@ -87,6 +90,24 @@ impl Problem {
             .max_by_key(|problem| (problem.affects_ready, problem.urgency))
     }
 
+    pub(crate) fn too_many_tags(what: &str, count: usize) -> Self {
+        let message = format!(
+            "Cannot {what}: it would have {count} tags in all, and AWS allows {}. Take {} out of tags or --tag.",
+            Self::MAX_TAGS,
+            count.saturating_sub(Self::MAX_TAGS)
+        );
+        Self::stalled(Reason::InvalidSpec, message)
+    }
+
+    /// Routine lag needs no cure, and the service's words for it would only alarm.
+    pub(crate) fn of_lagging_step(step: &Step, fault: &Fault) -> Self {
+        // This one may wait on a person, and deleting waits on it for minutes.
+        if fault.code == GROUP_IN_USE {
+            return Self::of_failed_step(step, fault);
+        }
+        Self::working(Reason::Updating, format!("Waiting to {step}.")).affecting_ready(false)
+    }
+
     pub(crate) fn of_failed_step(step: &Step, fault: &Fault) -> Self {
         let failed = format!("Cannot {step}");
         match (step, fault.code.as_str()) {
@@ -124,6 +145,24 @@ impl Problem {
                     "{failed} ({fault}). The old policy stays, and a new file system stays out of reach. Correct fileSystem.policy.statements."
                 ),
             ),
+            (Step::Aws(AwsStep::DeleteReplication { file_system_id, replica_region, .. }), _)
+                if fault.kind == FaultKind::Refused =>
+            {
+                Self::stalled(
+                    Reason::Refused,
+                    format!(
+                        "{failed} ({fault}). The operator has no rights over the replica, so end it from there: `aws efs delete-replication-configuration --source-file-system-id {file_system_id} --region {replica_region}`."
+                    ),
+                )
+            }
+            (Step::Aws(AwsStep::CreateFileSystem { .. } | AwsStep::SetBackup { .. }), _)
+                if fault.kind == FaultKind::Refused && fault.message.contains("AWS Backup") =>
+            {
+                Self::stalled(
+                    Reason::Refused,
+                    format!("{failed} ({fault}). In a region without AWS Backup, set fileSystem.backup to false."),
+                )
+            }
             _ if fault.kind == FaultKind::Outdated => {
                 Self::of_fault(&format!("Waiting to {step}"), fault, Some(step))
             }
@@ -206,7 +245,7 @@ fn what_to_correct(step: &Step) -> &'static str {
     };
     match step {
         AwsStep::CreateFileSystem { .. } => {
-            "Correct fileSystem.kmsKeyId, availabilityZone or throughput."
+            "Correct fileSystem.kmsKeyId, availabilityZone, throughput or backup."
         }
         AwsStep::SetThroughput { .. } => "Correct fileSystem.throughput.",
         AwsStep::SetLifecycle { .. } => "Correct fileSystem.lifecycle.",
@@ -221,7 +260,7 @@ fn what_to_correct(step: &Step) -> &'static str {
             "Correct --oidc-issuer, and check that IAM can reach it."
         }
         AwsStep::CreateAssociation { .. } => "Check that the role trusts pods.eks.amazonaws.com.",
-        AwsStep::Tag { .. } => "Correct tags or --tag.",
+        AwsStep::Tag { .. } => "Correct tags or --tag. AWS allows 50 on a resource.",
         _ => "Remove the cause; the operator tries again by itself.",
     }
 }

@@ -424,6 +424,7 @@ impl Aws {
                     replica_id,
                     region: destination.region,
                     status: "ENABLED".into(),
+                    ..Replication::default()
                 });
             }
             S::DeleteReplication { file_system_id, .. } => self
@@ -510,6 +511,7 @@ impl Aws {
                     ipv4,
                     ipv6,
                     state: State::Creating,
+                    status_message: None,
                 };
                 self.efs(&file_system_id)?
                     .mount_targets

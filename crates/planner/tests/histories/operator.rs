@@ -277,7 +277,11 @@ impl Pass<'_> {
             mounting::cuts_no_mount(&before, &simulation.now, name, &step);
         }
         rules::nothing_is_doubled(&simulation.now);
-        self.attempts.push(Attempt { step, fault });
+        self.attempts.push(Attempt {
+            step,
+            fault,
+            is_lag: false,
+        });
     }
 }
 

@@ -23,6 +23,11 @@ pub fn stable(message: &str) -> String {
     })
 }
 
+/// For the middle of a sentence. `None` if it says nothing.
+pub fn clause(message: &str) -> Option<String> {
+    Some(stable(message).trim_end_matches('.').to_owned()).filter(|text| !text.is_empty())
+}
+
 pub fn stable_with_times(message: &str) -> String {
     rewrite(message, steady_word)
 }

@@ -8,6 +8,7 @@ use efs_operator_planner::model::facts::MountTarget;
 use efs_operator_planner::model::{Fault, Observed};
 
 use super::file_systems::{NO_FILE_SYSTEM, state};
+use super::status_messages::StatusMessages;
 use crate::aws::Aws;
 use crate::aws::write::{Proven, proven};
 
@@ -16,6 +17,7 @@ const PAGE: i32 = 100;
 
 impl Aws {
     pub async fn mount_targets(&self, file_system_id: &str) -> Observed<Vec<MountTarget>> {
+        let messages = StatusMessages::default();
         let listed = self.efs.list(
             "DescribeMountTargets",
             &[NO_FILE_SYSTEM],
@@ -24,11 +26,17 @@ impl Aws {
                     .file_system_id(file_system_id)
                     .max_items(PAGE)
                     .set_marker(marker)
+                    .customize()
+                    .interceptor(messages.clone())
                     .send()
             },
             |page| (page.mount_targets.unwrap_or_default(), page.next_marker),
         );
-        let mut targets: Vec<_> = listed.await?.into_iter().map(mount_target).collect();
+        let mut targets: Vec<_> = listed
+            .await?
+            .into_iter()
+            .map(|it| mount_target(it, &messages))
+            .collect();
         targets.sort_by(|a, b| (&a.zone, &a.id).cmp(&(&b.zone, &b.id)));
         targets.dedup_by(|a, b| a.id == b.id);
         Ok(targets)
@@ -107,8 +115,9 @@ impl Aws {
     }
 }
 
-fn mount_target(described: sdk::MountTargetDescription) -> MountTarget {
+fn mount_target(described: sdk::MountTargetDescription, messages: &StatusMessages) -> MountTarget {
     MountTarget {
+        status_message: messages.of(&described.mount_target_id),
         id: described.mount_target_id,
         vpc_id: described.vpc_id.unwrap_or_default(),
         zone: described.availability_zone_name.unwrap_or_default(),

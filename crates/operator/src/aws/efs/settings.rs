@@ -4,12 +4,16 @@ use aws_sdk_efs::config::{Config, Region};
 use aws_sdk_efs::types as sdk;
 use efs_operator_planner::model::facts::{LifecycleRules, Replication};
 use efs_operator_planner::model::{Fault, FaultKind, Observed};
+use jiff::Timestamp;
 
 use super::file_systems::NO_FILE_SYSTEM;
 use crate::aws::Aws;
+use crate::aws::client::message::clause;
 use crate::aws::write::{Proven, proven};
 
 const NO_POLICY: &[&str] = &["PolicyNotFound", NO_FILE_SYSTEM];
+/// A `ValidationException` says that the region has no AWS Backup.
+const NO_BACKUP: &[&str] = &["PolicyNotFound", NO_FILE_SYSTEM, "ValidationException"];
 const NO_REPLICATION: &[&str] = &["ReplicationNotFound", NO_FILE_SYSTEM];
 
 impl Aws {
@@ -63,7 +67,7 @@ impl Aws {
     }
 
     pub async fn backup(&self, id: &str) -> Observed<bool> {
-        let reply = self.efs.find("DescribeBackupPolicy", NO_POLICY, |efs| {
+        let reply = self.efs.find("DescribeBackupPolicy", NO_BACKUP, |efs| {
             efs.describe_backup_policy().file_system_id(id).send()
         });
         let policy = reply.await?.and_then(|reply| reply.backup_policy);
@@ -158,9 +162,15 @@ impl Aws {
 
 /// If the replica's side knows of no such replication, a refusal by the source's side was meant.
 fn of_both_sides<T>(here: Observed<Option<T>>, there: Observed<Option<T>>) -> Result<(), Fault> {
-    match there? {
-        Some(_) => Ok(()),
-        None => here.map(drop),
+    match there {
+        Ok(Some(_)) => Ok(()),
+        Ok(None) => here.map(drop),
+        // A replica has none of our tags, so no policy of ours could allow this.
+        Err(fault) if fault.kind == FaultKind::Denied => Err(Fault {
+            kind: FaultKind::Refused,
+            ..fault
+        }),
+        Err(fault) => Err(fault),
     }
 }
 
@@ -172,6 +182,9 @@ fn replication(destinations: Vec<sdk::Destination>) -> Option<Replication> {
             replica_id: destination.file_system_id,
             region: destination.region,
             status: destination.status.as_str().to_owned(),
+            status_message: destination.status_message.as_deref().and_then(clause),
+            last_replicated: (destination.last_replicated_timestamp)
+                .and_then(|time| Timestamp::from_second(time.secs()).ok()),
         })
 }
 
@@ -223,6 +236,19 @@ mod tests {
         assert_eq!(of_both_sides(refused(), Ok(None)), Err(refusal.clone()));
         assert_eq!(of_both_sides(refused(), Ok(Some(()))), Ok(()));
         assert_eq!(of_both_sides(Ok(None::<()>), Ok(None)), Ok(()));
+    }
+
+    #[test]
+    fn a_replication_keeps_its_status_message_and_the_time_of_its_last_sync() {
+        let destination = sdk::Destination::builder()
+            .file_system_id("fs-2")
+            .region("eu-north-1")
+            .status(sdk::ReplicationStatus::Paused)
+            .status_message("The key is disabled.")
+            .last_replicated_timestamp(aws_smithy_types::DateTime::from_secs(60));
+        let found = replication(vec![destination.build().unwrap()]).unwrap();
+        assert_eq!(found.status_message.as_deref(), Some("The key is disabled"));
+        assert_eq!(found.last_replicated, Timestamp::from_second(60).ok());
     }
 
     #[test]

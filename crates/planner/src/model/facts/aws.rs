@@ -233,6 +233,10 @@ pub struct Replication {
     pub region: String,
     /// As AWS spells it: `ENABLING`, `ENABLED`, `PAUSING`, `PAUSED`, `DELETING` or `ERROR`.
     pub status: String,
+    /// Why it is paused or has failed, in AWS's words.
+    pub status_message: Option<String>,
+    /// The replica has all that was written before this. It moves all the time, so no status may hold it.
+    pub last_replicated: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -244,6 +248,8 @@ pub struct MountTarget {
     pub ipv4: Option<Ipv4Addr>,
     pub ipv6: Option<Ipv6Addr>,
     pub state: State,
+    /// Why it has failed, in AWS's words.
+    pub status_message: Option<String>,
 }
 
 impl MountTarget {

@@ -184,7 +184,75 @@ impl Resource {
     }
 }
 
+/// What the operator makes with its tags. Its policy allows changes only to what has those.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ResourceKind {
+    FileSystem,
+    AccessPoint,
+    SecurityGroup,
+    Role,
+    OidcProvider,
+    Association,
+}
+
 impl AwsStep {
+    /// What this step creates, and with which tags.
+    pub fn creates(&self) -> Option<(ResourceKind, &Tags)> {
+        use ResourceKind as Kind;
+        match self {
+            Self::CreateFileSystem { tags, .. } => Some((Kind::FileSystem, tags)),
+            Self::CreateAccessPoint { tags, .. } => Some((Kind::AccessPoint, tags)),
+            Self::CreateSecurityGroup { tags, .. } => Some((Kind::SecurityGroup, tags)),
+            Self::CreateRole { tags, .. } => Some((Kind::Role, tags)),
+            Self::CreateOidcProvider { tags, .. } => Some((Kind::OidcProvider, tags)),
+            Self::CreateAssociation { tags, .. } => Some((Kind::Association, tags)),
+            _ => None,
+        }
+    }
+
+    /// The resource by whose tags IAM allows this step.
+    pub fn authorized_on(&self) -> Option<ResourceKind> {
+        use ResourceKind as Kind;
+        Some(match self {
+            Self::CreateFileSystem { .. }
+            | Self::CreateSecurityGroup { .. }
+            | Self::CreateRole { .. }
+            | Self::CreateOidcProvider { .. }
+            | Self::CreateAssociation { .. } => return None,
+            Self::DeleteFileSystem { .. }
+            | Self::SetThroughput { .. }
+            | Self::SetLifecycle { .. }
+            | Self::SetBackup { .. }
+            | Self::PutPolicy { .. }
+            | Self::DeletePolicy { .. }
+            | Self::CreateReplication { .. }
+            | Self::DeleteReplication { .. }
+            | Self::CreateMountTarget { .. }
+            | Self::DeleteMountTarget { .. }
+            | Self::SetMountTargetGroups { .. }
+            | Self::CreateAccessPoint { .. } => Kind::FileSystem,
+            Self::DeleteAccessPoint { .. } => Kind::AccessPoint,
+            Self::DeleteSecurityGroup { .. }
+            | Self::AuthorizeIngress { .. }
+            | Self::RevokeIngress { .. } => Kind::SecurityGroup,
+            Self::DeleteRole { .. }
+            | Self::SetTrustPolicy { .. }
+            | Self::SetPermissionsBoundary { .. }
+            | Self::AttachPolicy { .. }
+            | Self::DetachPolicy { .. } => Kind::Role,
+            Self::AddOidcAudience { .. } => Kind::OidcProvider,
+            Self::DeleteAssociation { .. } => Kind::Association,
+            Self::Tag { resource, .. } | Self::Untag { resource, .. } => match resource {
+                Resource::FileSystem { .. } => Kind::FileSystem,
+                Resource::AccessPoint { .. } => Kind::AccessPoint,
+                Resource::SecurityGroup { .. } => Kind::SecurityGroup,
+                Resource::Role { .. } => Kind::Role,
+                Resource::OidcProvider { .. } => Kind::OidcProvider,
+                Resource::Association { .. } => Kind::Association,
+            },
+        })
+    }
+
     /// Whether trying this step, successfully or not, may change the answer to a read that its own
     /// plan made.
     pub fn outdates(&self, read: &AwsRead) -> bool {

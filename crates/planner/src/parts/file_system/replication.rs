@@ -133,6 +133,8 @@ fn keep(
             replica_id,
             region,
             status,
+            status_message,
+            ..
         },
     ) = (target.id(), actual);
     if *region != wanted.region {
@@ -144,9 +146,22 @@ fn keep(
     if recorded_id != Some(replica_id) {
         write_record(part, target, full_record(wanted, replica_id), None);
     }
-    if matches!(status.as_str(), "ERROR" | "PAUSED" | "PAUSING") {
-        part.warn(WarningReason::ReplicationUnhealthy, format!("AWS reports the replication to {replica_id} as {status}. Check the KMS keys of both file systems."));
-    }
+    let cure = match status.as_str() {
+        "PAUSED" | "PAUSING" => {
+            "Check the KMS keys of both file systems, and that the account has both regions enabled."
+        }
+        "ERROR" => {
+            "It will not recover. If it is the replica that failed, remove fileSystem.replication and add it again, which makes a new one."
+        }
+        _ => return,
+    };
+    let why = status_message
+        .as_ref()
+        .map_or(String::new(), |it| format!(" ({it})"));
+    part.warn(
+        WarningReason::ReplicationUnhealthy,
+        format!("AWS reports the replication to {replica_id} as {status}{why}. {cure}"),
+    );
 }
 
 pub fn end(part: &mut Part<'_>, target: &Target, replication: &Replication) {

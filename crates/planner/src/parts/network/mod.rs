@@ -88,7 +88,7 @@ pub fn plan(
     let zones = zones::survey(cx, part, &vpc, &subnets, &mount_targets)?;
     let groups = group::plan(cx, part, target, &vpc, own?, status)?;
     status.security_group_id = groups.own.as_ref().map(|own| own.id.clone());
-    let coverage = mount_targets::plan(cx, part, target, &zones, &groups);
+    let coverage = mount_targets::plan(cx, part, target, &subnets, &zones, &groups);
     status.zones = Some(format!("{}/{}", coverage.available, coverage.expected));
     let access = Access {
         cx,

@@ -8,8 +8,8 @@ use efs_operator_crd::IpAddressType;
 use super::attached;
 use super::coverage::{Coverage, Placement};
 use super::groups::Groups;
-use super::zones::{Zone, cluster_is_ipv6};
-use crate::model::facts::{MountTarget, State};
+use super::zones::{Zone, cluster_is_ipv6, unmatched_tags};
+use crate::model::facts::{MountTarget, State, Subnet};
 use crate::model::words::list;
 use crate::model::{AwsRead, AwsStep, FaultKind, Step};
 use crate::parts::context::Context;
@@ -21,6 +21,7 @@ pub fn plan(
     cx: &Context<'_>,
     part: &mut Part<'_>,
     target: &Target,
+    subnets: &[Subnet],
     zones: &[Zone<'_>],
     groups: &Groups,
 ) -> Coverage {
@@ -54,7 +55,7 @@ pub fn plan(
 
     wait_for_creation(cx, part, target, zones);
     if coverage.expected == 0 {
-        part.problems.push(nowhere_to_mount(cx, target));
+        part.problems.push(nowhere_to_mount(cx, target, subnets));
     }
     let mut inhabited = zones.iter().filter(|zone| holds_pods(cx, zone)).peekable();
     if let Some(only) = one_zone
@@ -66,15 +67,22 @@ pub fn plan(
     coverage
 }
 
-fn nowhere_to_mount(cx: &Context<'_>, target: &Target) -> Problem {
+fn nowhere_to_mount(cx: &Context<'_>, target: &Target, subnets: &[Subnet]) -> Problem {
     if !target.ours {
         return missing_on_borrowed(cx, target, "any zone");
     }
     let one_zone = target.file_system.zone.as_ref();
     let place = one_zone.map_or(String::new(), |zone| format!(" in {zone}"));
-    let message = format!(
-        "No subnet{place} that network.subnets allows can hold a mount target. Widen it, or add a subnet to the VPC."
-    );
+    let in_reach = |subnet: &&Subnet| one_zone.is_none_or(|zone| subnet.zone == *zone);
+    let candidates = Vec::from_iter(subnets.iter().filter(in_reach));
+    let message = match unmatched_tags(&cx.spec.network.subnets.match_tags, &candidates) {
+        Some(tags) => format!(
+            "No subnet of the cluster's VPC{place} is tagged {tags}. Correct network.subnets.matchTags, or tag the subnets. A shared VPC hides its owner's tags: use network.subnets.ids there."
+        ),
+        None => format!(
+            "No subnet{place} that network.subnets allows can hold a mount target. Widen it, or add a subnet to the VPC."
+        ),
+    };
     Problem::stalled(Reason::NoUsableSubnet, message)
 }
 
@@ -215,8 +223,10 @@ impl Planner<'_, '_> {
                 self.keep_groups(mount_target);
             }
             State::Error => {
+                let why = (mount_target.status_message.as_ref())
+                    .map_or(String::new(), |it| format!(" ({it})"));
                 let message = format!(
-                    "AWS reports the mount target {id} in {name} in state error. Remove the cause, then run `aws efs delete-mount-target --mount-target-id {id}` so that it can be made again."
+                    "AWS reports the mount target {id} in {name} in state error{why}. Remove the cause, then run `aws efs delete-mount-target --mount-target-id {id}` so that it can be made again."
                 );
                 self.part.stall(Reason::MountTargetFailed, message);
             }

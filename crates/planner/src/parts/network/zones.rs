@@ -8,7 +8,7 @@ use efs_operator_crd::{IpAddressType, SubnetSelector};
 
 use super::vpc::ClusterVpc;
 use crate::model::Observed;
-use crate::model::facts::{MountTarget, Node, Subnet, SubnetLocation};
+use crate::model::facts::{MountTarget, Node, Subnet, SubnetLocation, Tags};
 use crate::model::words::list;
 use crate::parts::cluster;
 use crate::parts::context::Context;
@@ -85,6 +85,24 @@ fn allows(selector: &SubnetSelector, subnet: &Subnet) -> bool {
             .match_tags
             .iter()
             .all(|(key, value)| subnet.tags.get(key) == Some(value))
+}
+
+/// If no subnet has all of these tags: those that none has, or else all, as they read in a message.
+pub fn unmatched_tags(wanted: &Tags, subnets: &[&Subnet]) -> Option<String> {
+    let has =
+        |subnet: &Subnet, (key, value): (&String, &String)| subnet.tags.get(key) == Some(value);
+    let has_all = |subnet: &&Subnet| wanted.iter().all(|tag| has(subnet, tag));
+    if wanted.is_empty() || subnets.iter().any(has_all) {
+        return None;
+    }
+    let quote = |(key, value)| format!("\"{key}={value}\"");
+    let on_none = wanted
+        .iter()
+        .filter(|tag| !subnets.iter().any(|it| has(it, *tag)));
+    Some(match Vec::from_iter(on_none.map(quote)) {
+        tags if tags.is_empty() => list(wanted.iter().map(quote)) + " together",
+        tags => list(tags),
+    })
 }
 
 /// The nodes tell where EKS may not be asked.
@@ -169,6 +187,36 @@ fn address_type(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_tags_that_match_nothing_are_quoted() {
+        let tags = |pairs: &[(&str, &str)]| {
+            Tags::from_iter(
+                pairs
+                    .iter()
+                    .map(|(key, value)| (key.to_string(), value.to_string())),
+            )
+        };
+        let subnets = [("tier", "private"), ("team", "data")].map(|tag| Subnet {
+            tags: tags(&[tag]),
+            ..Default::default()
+        });
+        for (wanted, expected) in [
+            (&[][..], None),
+            (&[("tier", "private")], None),
+            (
+                &[("tier", "Private"), ("team", "data")],
+                Some(r#""tier=Private""#),
+            ),
+            (
+                &[("tier", "private"), ("team", "data")],
+                Some(r#""team=data" and "tier=private" together"#),
+            ),
+        ] {
+            let quoted = unmatched_tags(&tags(wanted), &subnets.each_ref());
+            assert_eq!(quoted.as_deref(), expected);
+        }
+    }
 
     #[test]
     fn a_private_subnet_comes_first_then_one_with_a_node_then_the_roomiest() {

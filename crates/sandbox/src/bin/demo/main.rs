@@ -97,9 +97,11 @@ async fn follow_progress(sandbox: &Sandbox, operator: &Operator) -> Result<()> {
             let [type_, status, message] =
                 ["type", "status", "message"].map(|it| condition[it].as_str().unwrap_or(""));
             let line = format!("{type_:<20} {status:<7} {message}");
+            // A step that waits a moment for AWS to catch up is no news.
+            let is_news = type_ != "Reconciling" && condition["reason"] != "Updating";
             if type_ == "Ready" {
                 ready = (status == "True").then_some(line);
-            } else if type_ != "Reconciling" && shown.insert(line.clone()) {
+            } else if is_news && shown.insert(line.clone()) {
                 show::progress(start, &line);
             }
         }
