@@ -1,10 +1,11 @@
 //! `bootstrap` gives the operator a role that works, and touches nothing else.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use efs_operator_planner::model::names;
 use efs_operator_sandbox::aws::REGION;
-use efs_operator_sandbox::install;
+use efs_operator_sandbox::{install, manifests};
 
 use crate::support::*;
 
@@ -222,34 +223,69 @@ async fn it_never_installs_over_a_driver_wherever_that_runs() {
 #[tokio::test]
 async fn its_install_command_takes_every_flag_through_a_shell_and_helm() {
     let world = World::setup().empty().start().await;
-    let flags = [
+    let vpc = format!("--vpc-id={}", world.cluster().vpc_id);
+    let kubeconfig = format!(
+        "--kubeconfig={}",
+        world.control_plane().kubeconfig().display()
+    );
+    let for_the_pod = [
+        "--cluster-name=demo",
+        &vpc,
+        "--oidc-issuer=https://issuer.example/id/1",
+        "--driver-namespace=csi",
+        "--driver-service-account=controller",
+        "--driver-identity=pod-identity",
+        "--driver-role-arn=arn:aws:iam::123456789012:role/driver",
         "--role-path=/a,b/",
+        "--permissions-boundary=arn:aws:iam::123456789012:policy/boundary",
         "--tag=cost.centre=R and D",
         "--tag=id=007",
+        "--resync-interval=1m 30s",
+        // The flag's default, but not the chart's.
+        "--http-address=0.0.0.0:8080",
+        "--leader-election=false",
         "--namespace=ops",
+        "--log-format=text",
+        "--log-libraries=true",
     ];
-    let report = bootstrap(&world, &flags).await.json();
-    let helm = install::helm().unwrap();
-    let printed = report["installCommand"].as_str().unwrap();
+    let flags = [&for_the_pod[..], &[&kubeconfig, "--context=sandbox"]].concat();
+    let help = world.cli(&["run", "--help"]).await.success();
+    let options = help.lines().filter_map(|it| it.trim().strip_prefix("--"));
+    for name in options.filter_map(|it| it.split([' ', '[']).next()) {
+        let is_given = flags.iter().any(|it| it.starts_with(&format!("--{name}=")));
+        assert!(is_given, "give --{name} a value here");
+    }
+
+    let outcome = world
+        .cli(&[&["bootstrap", "--print", "--identity=irsa"], &flags[..]].concat())
+        .await;
+    let printed = &outcome.stderr[outcome.stderr.find("helm install").expect(&outcome.stderr)..];
+    assert_mentions(printed, &["--kubeconfig /", "--kube-context sandbox"]);
     let mut shell = world.command("sh");
     shell
         .args(["-c", &printed.replace("helm install", "\"$HELM\" template")])
-        .env("HELM", helm)
+        .env("HELM", install::helm().unwrap())
         .env("IMAGE", "registry.example/efs-operator")
+        .env("IMAGE_ARCH", "arm64")
         .current_dir(project_path(""));
-    let manifests = run(shell, "").await.success();
-    let role = report["roleArn"].as_str().unwrap();
-    for expected in [
-        role,
-        "--cluster-name=demo",
-        "--role-path=/a,b/",
-        "cost.centre=R and D",
-        "id=007",
-        "namespace: ops",
-    ] {
-        assert!(
-            manifests.contains(expected),
-            "{expected} is not in:\n{manifests}"
-        );
-    }
+    let objects = manifests::documents(&run(shell, "").await.success()).unwrap();
+    let deployment = objects
+        .iter()
+        .find(|it| it["kind"] == "Deployment")
+        .unwrap();
+    assert_eq!(deployment["metadata"]["namespace"], "ops");
+    let pod = &deployment["spec"]["template"]["spec"];
+    assert_eq!(pod["nodeSelector"]["kubernetes.io/arch"], "arm64");
+    let container = &pod["containers"][0];
+    assert_mentions(
+        &container["env"].to_string(),
+        &[text(&outcome.json()["arn"]), REGION],
+    );
+    let args = container["args"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .skip(1)
+        .map(text);
+    assert_eq!(BTreeSet::from_iter(args), for_the_pod.into());
 }

@@ -124,6 +124,65 @@ async fn logs_name_the_object_and_hold_no_credential_at_any_level() {
 }
 
 #[tokio::test]
+async fn the_libraries_log_on_request_and_still_show_no_credential() {
+    let world = World::setup().empty().start().await;
+    let role = world
+        .role_by_hand(
+            "admin",
+            &policy(
+                json!([{"Effect": "Allow", "Principal": {"AWS": "*"}, "Action": "sts:AssumeRole"}]),
+            ),
+        )
+        .await;
+    let kubeconfig: Value =
+        serde_json::from_slice(&std::fs::read(world.control_plane().kubeconfig()).unwrap())
+            .unwrap();
+    let token = text(&kubeconfig["users"][0]["user"]["token"]);
+    let profiles = tempfile::NamedTempFile::new().unwrap();
+    let keys = "aws_access_key_id = AKIDSECRETID\naws_secret_access_key = secret-of-the-key\naws_session_token = secret-of-the-session";
+    let chain =
+        format!("[default]\nrole_arn = {role}\nsource_profile = keys\n[profile keys]\n{keys}");
+    std::fs::write(&profiles, chain).unwrap();
+
+    let log_of = async |flags: &[&str]| {
+        let mut plan = world.cli_command(&[&["plan", "--filename=-"], flags].concat());
+        plan.env_remove("AWS_ACCESS_KEY_ID")
+            .env("AWS_CONFIG_FILE", profiles.path())
+            .env(
+                "RUST_LOG",
+                "trace,aws_sigv4=trace,aws_config::profile=trace,kube_client=trace",
+            );
+        run(plan, example("minimal")).await.stderr
+    };
+    assert!(!log_of(&[]).await.contains("aws_"));
+    let log = log_of(&["--log-libraries"]).await;
+    assert_mentions(
+        &log,
+        &[
+            "loaded credentials",
+            "DescribeFileSystems",
+            "request_id",
+            "/efsstorages",
+        ],
+    );
+    // The role's key begins with ASIA, and its other two secrets are long runs of hex digits.
+    for secret in ["AKIDSECRETID", "secret-of", "ASIA", "Signature=", token] {
+        assert!(!log.contains(secret), "{secret} is in the log:\n{log}");
+    }
+    let mut hex_runs = log.split(|c: char| !c.is_ascii_hexdigit());
+    assert_eq!(hex_runs.find(|it| it.len() >= 40), None);
+
+    let key = "aB3/".repeat(10);
+    let careless = format!("[default]\ncredential_process = echo bad key {key} >&2 && false");
+    std::fs::write(&profiles, careless).unwrap();
+    let log = log_of(&["--log-libraries"]).await;
+    assert!(
+        log.contains("bad key <hidden>") && !log.contains(&key),
+        "{log}"
+    );
+}
+
+#[tokio::test]
 async fn each_step_is_an_event_with_its_own_words() {
     let world = World::standard().await;
     world.apply_spec("shared", "").await;

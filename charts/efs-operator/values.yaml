@@ -1,6 +1,6 @@
 # Required: the name of the EKS cluster.
 clusterName: ""
-# The cluster's AWS region. With roleArn, EKS fills it in.
+# The cluster's AWS region. With roleArn, EKS's webhook fills it in, unless it misses the pod.
 region: ""
 # The operator's own IAM role, which `efs-operator bootstrap` makes. Leave it empty with Pod Identity.
 roleArn: ""
@@ -13,6 +13,8 @@ image:
   # sha256:…, used in place of the tag.
   digest: ""
   pullPolicy: IfNotPresent
+  # amd64 or arm64: keeps the pods off other nodes. Empty: the image suits every node.
+  architecture: ""
 
 # The other flags of `efs-operator run`. An empty one is not passed.
 vpcId: ""
@@ -36,6 +38,8 @@ leaderElection: true
 namespace: ""
 # json or text.
 logFormat: json
+# Also log what the AWS SDK and the Kubernetes client do.
+logLibraries: false
 
 serviceAccount:
   annotations: {}

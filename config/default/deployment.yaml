@@ -33,6 +33,7 @@ spec:
           image: efs-operator
           args: [run, "--http-address=[::]:8080"]
           envFrom:
+            - configMapRef: {name: efs-operator-token}
             # Were it named like the Lease, kustomize would add its hash to that name in the Role.
             - configMapRef: {name: efs-operator-settings}
           ports:
@@ -50,6 +51,23 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: aws-iam-token, mountPath: /var/run/secrets/eks.amazonaws.com/serviceaccount, readOnly: true}
+      # EKS's webhook adds the same, but misses a pod that is made together with its account.
+      volumes:
+        - name: aws-iam-token
+          projected:
+            sources:
+              - serviceAccountToken: {audience: sts.amazonaws.com, expirationSeconds: 86400, path: token}
+---
+# Unused without AWS_ROLE_ARN. Under `env`, it would stop the webhook from adding the role that the account names.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: efs-operator-token
+  namespace: efs-operator
+data:
+  AWS_WEB_IDENTITY_TOKEN_FILE: /var/run/secrets/eks.amazonaws.com/serviceaccount/token
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -33,6 +33,7 @@ spec:
           roleArn: arn:aws:iam::111122223333:role/efs-operator
           image:
             repository: 111122223333.dkr.ecr.eu-west-1.amazonaws.com/efs-operator
+            architecture: amd64
     - repoURL: *copy
       path: examples/argocd/manifests
       targetRevision: main

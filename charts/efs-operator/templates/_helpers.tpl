@@ -50,7 +50,7 @@ app.kubernetes.io/managed-by: {{ .Release.Service | quote }}
 {{- $flags := list (printf "--leader-election=%t" .Values.leaderElection) }}
 {{- $flags = append $flags (print "--namespace=" (.Values.namespace | default .Release.Namespace)) }}
 {{- range $name := list "clusterName" "vpcId" "oidcIssuer" "driverNamespace" "driverServiceAccount" "driverIdentity"
-    "driverRoleArn" "rolePath" "permissionsBoundary" "resyncInterval" "httpAddress" "logFormat" }}
+    "driverRoleArn" "rolePath" "permissionsBoundary" "resyncInterval" "httpAddress" "logFormat" "logLibraries" }}
   {{- with get $.Values $name }}
     {{- $flags = append $flags (printf "--%s=%s" (kebabcase $name) (include "efs-operator.text" .)) }}
   {{- end }}
@@ -71,4 +71,19 @@ app.kubernetes.io/managed-by: {{ .Release.Service | quote }}
   {{- $_ := set $annotations "eks.amazonaws.com/role-arn" . }}
 {{- end }}
 {{- toYaml $annotations }}
+{{- end }}
+
+{{/* The container's variables. One in `env` replaces the chart's of that name. */}}
+{{- define "efs-operator.env" -}}
+{{- $variables := dict "AWS_REGION" .Values.region }}
+{{- with get (include "efs-operator.accountAnnotations" . | fromYaml) "eks.amazonaws.com/role-arn" }}
+  {{- $_ := set $variables "AWS_ROLE_ARN" . }}
+  {{- $_ := set $variables "AWS_WEB_IDENTITY_TOKEN_FILE" "/var/run/secrets/eks.amazonaws.com/serviceaccount/token" }}
+{{- end }}
+{{- range .Values.env }}{{ $_ := unset $variables .name }}{{ end }}
+{{- $env := list }}
+{{- range $name, $value := $variables }}
+  {{- if $value }}{{ $env = append $env (dict "name" $name "value" $value) }}{{ end }}
+{{- end }}
+{{- concat $env (.Values.env | default list) | toYaml }}
 {{- end }}

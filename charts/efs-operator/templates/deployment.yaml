@@ -1,6 +1,9 @@
 {{- if and (not .Values.leaderElection) (gt (int .Values.replicas) 1) }}
 {{- fail "without leaderElection every replica would act at once: set replicas to 1" }}
 {{- end }}
+{{- $account := include "efs-operator.accountAnnotations" . | fromYaml }}
+{{- $nodeSelector := deepCopy (.Values.nodeSelector | default dict) }}
+{{- with .Values.image.architecture }}{{ $_ := set $nodeSelector "kubernetes.io/arch" . }}{{ end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -31,8 +34,11 @@ spec:
         runAsUser: 65532
         runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
-      {{- range $name := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      {{- range $name := list "imagePullSecrets" "priorityClassName" "tolerations" "affinity" }}
       {{- with get $.Values $name }}{{ dict $name . | toYaml | nindent 6 }}{{ end }}
+      {{- end }}
+      {{- with $nodeSelector }}
+      nodeSelector: {{- toYaml . | nindent 8 }}
       {{- end }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
@@ -47,12 +53,8 @@ spec:
           args:
             - run
             {{- include "efs-operator.flags" . | nindent 12 }}
-          {{- if or .Values.region .Values.env }}
-          env:
-            {{- with .Values.region }}
-            - {name: AWS_REGION, value: {{ quote . }}}
-            {{- end }}
-            {{- with .Values.env }}{{ toYaml . | nindent 12 }}{{ end }}
+          {{- with include "efs-operator.env" . | fromYamlArray }}
+          env: {{- toYaml . | nindent 12 }}
           {{- end }}
           ports:
             - {name: http, containerPort: {{ splitList ":" .Values.httpAddress | last }}}
@@ -67,6 +69,19 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+      {{- /* EKS's webhook adds the same, but misses a pod that is made together with its account. */}}
+      {{- if get $account "eks.amazonaws.com/role-arn" }}
+          volumeMounts:
+            - {name: aws-iam-token, mountPath: /var/run/secrets/eks.amazonaws.com/serviceaccount, readOnly: true}
+      volumes:
+        - name: aws-iam-token
+          projected:
+            sources:
+              - serviceAccountToken:
+                  audience: {{ get $account "eks.amazonaws.com/audience" | default "sts.amazonaws.com" | quote }}
+                  expirationSeconds: {{ get $account "eks.amazonaws.com/token-expiration" | default 86400 | int | max 600 }}
+                  path: token
+      {{- end }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

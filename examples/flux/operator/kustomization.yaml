@@ -12,12 +12,13 @@ configMapGenerator:
     literals:
       - EFS_OPERATOR_CLUSTER_NAME=demo
       - AWS_REGION=eu-west-1
+      - AWS_ROLE_ARN=arn:aws:iam::111122223333:role/efs-operator
 patches:
   - patch: |-
-      apiVersion: v1
-      kind: ServiceAccount
-      metadata:
-        name: efs-operator
-        namespace: efs-operator
-        annotations:
-          eks.amazonaws.com/role-arn: arn:aws:iam::111122223333:role/efs-operator
+      apiVersion: apps/v1
+      kind: Deployment
+      metadata: {name: efs-operator, namespace: efs-operator}
+      spec:
+        template:
+          spec:
+            nodeSelector: {kubernetes.io/arch: amd64} # the image's

@@ -15,16 +15,9 @@ mod write;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Context;
-use aws_config::BehaviorVersion;
-use aws_config::timeout::TimeoutConfig;
-use aws_smithy_http_client::proxy::ProxyConfig;
-use aws_smithy_http_client::tls::{Provider, rustls_provider::CryptoMode};
-use aws_smithy_http_client::{Builder, Connector};
-use aws_smithy_runtime_api::client::http::SharedHttpClient;
-use aws_smithy_types::retry::RetryConfig;
+pub use client::config::Caller;
 use client::service::Service;
 pub use client::service::{Call, CallObserver};
 use efs_operator_planner::model::facts::{FileSystem, SubnetLocation};
@@ -32,10 +25,6 @@ use tokio::sync::Mutex;
 
 use crate::limiter::Limiter;
 use crate::listing::SharedListing;
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
-const IDLE_CONNECTIONS_PER_HOST: usize = 8;
 
 /// What kind each zone is, by name. That never changes, so it is kept.
 type Zones = Mutex<BTreeMap<String, SubnetLocation>>;
@@ -55,18 +44,8 @@ pub struct Aws {
 
 impl Aws {
     /// Reads the SDK's usual environment. Credentials are not looked for until the first call.
-    pub async fn connect(on_call: CallObserver) -> anyhow::Result<Self> {
-        let timeouts = TimeoutConfig::builder()
-            .connect_timeout(CONNECT_TIMEOUT)
-            .operation_timeout(REQUEST_TIMEOUT)
-            .build();
-        let config = aws_config::defaults(BehaviorVersion::latest())
-            .http_client(http_client())
-            .timeout_config(timeouts)
-            // `Service` retries, so that every attempt is paced and counted.
-            .retry_config(RetryConfig::disabled())
-            .load()
-            .await;
+    pub async fn connect(caller: Caller, on_call: CallObserver) -> anyhow::Result<Self> {
+        let config = client::config::loader(caller).load().await;
         let region = config
             .region()
             .map(ToString::to_string)
@@ -126,17 +105,4 @@ impl Aws {
     pub fn region(&self) -> &str {
         &self.region
     }
-}
-
-/// Left to itself, the SDK gives each service its own connection pool and copy of the trusted roots.
-fn http_client() -> SharedHttpClient {
-    Builder::new().build_with_connector_fn(|settings, components| {
-        let mut connector = Connector::builder()
-            .tls_provider(Provider::Rustls(CryptoMode::AwsLc))
-            .proxy_config(ProxyConfig::from_env())
-            .pool_max_idle_per_host(IDLE_CONNECTIONS_PER_HOST);
-        connector.set_connector_settings(settings.cloned());
-        connector.set_sleep_impl(components.and_then(|components| components.sleep_impl()));
-        connector.build()
-    })
 }

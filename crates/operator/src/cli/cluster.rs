@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 
 use super::flags::Flags;
 use super::values;
-use crate::aws::Aws;
+use crate::aws::{Aws, Caller};
 use crate::k8s::{EksContext, Kube, Target};
 
 impl Flags {
@@ -20,7 +20,7 @@ impl Flags {
     }
 
     pub async fn aws(&self) -> Result<Aws> {
-        Aws::connect(Arc::new(|_| ())).await
+        Aws::connect(Caller::Person, Arc::new(|_| ())).await
     }
 
     /// For a command that reads both AWS and the cluster. Should STS not answer, the command's own

@@ -71,17 +71,17 @@ pub struct Flags {
     /// A tag for everything made in AWS. Repeat the flag, or separate tags with commas
     #[arg(long, global = true, env = "EFS_OPERATOR_TAG", value_name = "KEY=VALUE")]
     #[arg(value_parser = values::tags)]
-    tag: Vec<Tags>,
+    pub tag: Vec<Tags>,
 
     /// How often AWS is read again for each object
     #[arg(long, global = true, env = "EFS_OPERATOR_RESYNC_INTERVAL", value_name = "DURATION")]
     #[arg(default_value = "1m", value_parser = values::interval)]
     pub resync_interval: Duration,
 
-    /// Where to serve /healthz, /readyz and /metrics
+    /// Where to serve /healthz, /readyz and /metrics [default: 0.0.0.0:8080]
     #[arg(long, global = true, env = "EFS_OPERATOR_HTTP_ADDRESS", value_name = "ADDRESS")]
-    #[arg(default_value = "0.0.0.0:8080", value_parser = values::address)]
-    pub http_address: SocketAddr,
+    #[arg(value_parser = values::address)]
+    pub http_address: Option<SocketAddr>,
 
     /// Act only while holding the Lease
     #[arg(long, global = true, env = "EFS_OPERATOR_LEADER_ELECTION", value_name = "BOOL")]
@@ -92,11 +92,17 @@ pub struct Flags {
     /// The operator's namespace, where the Lease is [default: the pod's, else efs-operator]
     #[arg(long, global = true, env = "EFS_OPERATOR_NAMESPACE", value_name = "NAME")]
     #[arg(value_parser = values::namespace)]
-    namespace: Option<String>,
+    pub namespace: Option<String>,
 
     /// The form of the log [default: text on a terminal, else json]
     #[arg(long, global = true, env = "EFS_OPERATOR_LOG_FORMAT", value_name = "FORMAT")]
     pub log_format: Option<LogFormat>,
+
+    /// Also log what the AWS SDK and the Kubernetes client do, without credentials or bodies
+    #[arg(long, global = true, env = "EFS_OPERATOR_LOG_LIBRARIES", value_name = "BOOL")]
+    #[arg(action = ArgAction::Set, value_parser = BoolishValueParser::new())]
+    #[arg(default_value = "false", num_args = 0..=1, default_missing_value = "true", require_equals = true)]
+    pub log_libraries: bool,
 
     /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the pod's account]
     #[arg(long, global = true, env = "EFS_OPERATOR_KUBECONFIG", value_name = "FILE")]

@@ -26,6 +26,8 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use flags::Flags;
 
+use crate::runtime::logging;
+
 const EXAMPLES: &str = "\
 Examples:
   efs-operator crd | kubectl apply --server-side -f -
@@ -58,6 +60,9 @@ enum Command {
 
 impl Command {
     async fn run(self, flags: &Flags) -> Result<ExitCode> {
+        if matches!(self, Self::Run(_)) || flags.log_libraries {
+            logging::init(flags.log_format, flags.log_libraries);
+        }
         match self {
             Self::Run(args) => args.run(flags).await,
             Self::Crd(args) => args.run(),

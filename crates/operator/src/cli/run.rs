@@ -1,15 +1,17 @@
 //! `efs-operator run`
 
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
 use super::flags::Flags;
-use crate::aws::Aws;
+use crate::aws::{Aws, Caller};
 use crate::controller;
-use crate::runtime::{Metrics, Runtime, logging};
+use crate::runtime::{Metrics, Runtime};
 
+const HTTP_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::UNSPECIFIED), 8080);
 const EXAMPLES: &str = "\
 Examples:
   efs-operator run --cluster-name demo
@@ -26,15 +28,18 @@ impl Args {
         if flags.cluster_name.is_none() {
             bail!("pass the EKS cluster's name in --cluster-name or EFS_OPERATOR_CLUSTER_NAME");
         }
-        logging::init(flags.log_format);
         let metrics = Arc::new(Metrics::default());
         let counted = metrics.clone();
-        let aws = Aws::connect(Arc::new(move |call| counted.count_call(call))).await?;
+        let aws = Aws::connect(
+            Caller::Operator,
+            Arc::new(move |call| counted.count_call(call)),
+        )
+        .await?;
         let (settings, kube) = (flags.settings(aws.region())?, flags.kube().await?);
         let runtime = Runtime {
             kube,
             metrics,
-            http_address: flags.http_address,
+            http_address: flags.http_address.unwrap_or(HTTP_ADDRESS),
             lease_namespace: flags.leader_election.then(|| flags.namespace()),
         };
         let started = |address| {

@@ -40,6 +40,8 @@ where
         .position(|cause| cause.is::<CredentialsError>());
     let (kind, message) = match (credentials, error) {
         (Some(first), _) => without_credentials(&causes[first..]),
+        // The SDK's type for this is private.
+        _ if root(&causes).starts_with("identity resolver timed out") => unfetched(NO_ANSWER),
         (_, SdkError::ConstructionFailure(_)) => (FaultKind::Refused, root(&causes)),
         (_, SdkError::DispatchFailure(failure)) if !failure.is_timeout() => (
             FaultKind::Unavailable,
@@ -50,7 +52,11 @@ where
         }
         _ => (FaultKind::Unavailable, UNREADABLE.to_owned()),
     };
-    Fault::new(kind, &action, "", &stable(&message))
+    let message = match profile_cure(&causes).filter(|_| kind == FaultKind::Credentials) {
+        Some(cure) => format!("{}. {cure}", stable(&message).trim_end_matches('.')),
+        None => stable(&message),
+    };
+    Fault::new(kind, &action, "", &message)
 }
 
 fn from_reply(action: &str, code: &str, message: &str) -> Fault {
@@ -87,10 +93,6 @@ fn denied_action(message: &str) -> Option<&str> {
 
 /// `causes` begins with the credential provider's error.
 fn without_credentials(causes: &[Cause]) -> (FaultKind, String) {
-    let passing = |why: &str| {
-        let message = format!("AWS credentials could not be fetched: {why}");
-        (FaultKind::Unavailable, message)
-    };
     let refusal = causes.iter().find_map(|cause| {
         let web_identity = cause.downcast_ref::<AssumeRoleWithWebIdentityError>();
         let chained = cause.downcast_ref::<AssumeRoleError>();
@@ -106,14 +108,14 @@ fn without_credentials(causes: &[Cause]) -> (FaultKind, String) {
                 "no AWS credentials were found".to_owned(),
             );
         }
-        (Some(CredentialsError::ProviderTimedOut(_)), _) => return passing(NO_ANSWER),
+        (Some(CredentialsError::ProviderTimedOut(_)), _) => return unfetched(NO_ANSWER),
         (_, Some(refusal)) => match refusal.code().map(|code| (code, kind_of(code))) {
-            None => return passing(UNREADABLE),
-            Some((code, FaultKind::Throttled | FaultKind::Unavailable)) => return passing(code),
+            None => return unfetched(UNREADABLE),
+            Some((code, FaultKind::Throttled | FaultKind::Unavailable)) => return unfetched(code),
             Some((code, _)) => format!("{code}: {}", refusal.message().unwrap_or_default()),
         },
         _ if causes.iter().any(|cause| cause.is::<ConnectorError>()) => {
-            return passing(&root(causes));
+            return unfetched(&root(causes));
         }
         _ => root(causes),
     };
@@ -121,6 +123,33 @@ fn without_credentials(causes: &[Cause]) -> (FaultKind, String) {
         FaultKind::Credentials,
         format!("AWS credentials could not be had: {why}"),
     )
+}
+
+fn unfetched(why: &str) -> (FaultKind, String) {
+    let message = format!("AWS credentials could not be fetched: {why}");
+    (FaultKind::Unavailable, message)
+}
+
+/// What a person can do about a profile in `~/.aws/config` that gives no credentials. Most of these
+/// errors have private types, so their words must tell.
+fn profile_cure(causes: &[Cause]) -> Option<String> {
+    let says = |words| causes.iter().any(|it| it.to_string().contains(words));
+    let export = "run `eval \"$(aws configure export-credentials --format env)\"` first";
+    if causes.iter().any(|cause| cause.is::<AssumeRoleError>()) {
+        Some(format!(
+            "If the profile has mfa_serial, only the AWS CLI can ask for the code: {export}"
+        ))
+    } else if says("external process") {
+        Some(format!(
+            "If the credential_process must ask you something, {export}"
+        ))
+    } else if says("Login token") || says("login/cache") {
+        Some("Run `aws login`".to_owned())
+    } else if says("SSO token") || says("Session token not found or invalid") {
+        Some("Run `aws sso login`".to_owned())
+    } else {
+        None
+    }
 }
 
 fn root(causes: &[Cause]) -> String {

@@ -67,7 +67,7 @@ impl Args {
         let job = self.job(flags, &aws, &settings).await?;
         let install_command = |role_arn: &str| {
             let annotation = (job.role.identity != Identity::PodIdentity).then_some(role_arn);
-            helm_install(&settings, &job.role.namespace, annotation)
+            helm_install(flags, &settings, annotation)
         };
         if self.print {
             terminal::print_json(&job.role)?;
@@ -87,7 +87,7 @@ impl Args {
         };
         self.output.print(&report, |report| {
             format!(
-                "The operator's role is {}.\nWith IMAGE set to your image's repository, install the operator:\n\n{}",
+                "The operator's role is {}.\nWith IMAGE set to your image's repository and IMAGE_ARCH to amd64 or arm64, install the operator:\n\n{}",
                 report.role_arn, report.install_command
             )
         })?;
