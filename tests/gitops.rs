@@ -1,5 +1,6 @@
-//! What Argo CD and Flux make of an object, and the examples for them. Neither tool runs here.
+//! What Argo CD and Flux make of an object, and the examples for them. Only Argo CD runs here.
 
+mod argo_cd;
 mod examples;
 mod health;
 

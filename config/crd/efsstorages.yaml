@@ -473,7 +473,7 @@ spec:
                       - message: "remove ensureUniqueDirectory from extraParameters: write the class's ensureUniqueDirectory"
                         rule: "!('ensureUniqueDirectory' in self)"
                     gidRange:
-                      description: "The numbers from which each volume gets its own user and group id. The driver uses no more than the first 10,000. Excludes `owner`. Default: 50000 to 60000."
+                      description: "The numbers from which the driver picks each volume's user and group id. It uses no more than the first 10,000, and claims that are made together can get the same one. Excludes `owner`. Default: 50000 to 60000."
                       nullable: true
                       properties:
                         end:
@@ -747,7 +747,6 @@ spec:
             default:
               observedGeneration: -1
             description: What the operator last saw.
-            nullable: false
             properties:
               borrowed:
                 description: Whether the file system is someone else's, which the operator uses and never changes.

@@ -1,17 +1,16 @@
-//! The examples, rendered as their tools would and applied in their order.
+//! The Flux example, rendered as Flux would and applied in its order, and Argo CD's settings.
 
 use std::fs;
 use std::path::Path;
 
-use efs_operator_sandbox::install;
 use efs_operator_sandbox::manifests::documents;
 
 use super::health::{Kstatus, check_file, kstatus};
 use crate::support::*;
 
-const HEALTH_KEY: &str = "resource.customizations.health.efs-operator.io_EfsStorage";
+pub const HEALTH_KEY: &str = "resource.customizations.health.efs-operator.io_EfsStorage";
 
-fn read(file: &Path) -> Vec<Value> {
+pub fn read(file: &Path) -> Vec<Value> {
     documents(&fs::read_to_string(file).unwrap()).unwrap()
 }
 
@@ -26,7 +25,7 @@ async fn render_folder(world: &World, folder: &Path) -> Vec<Value> {
     files.flat_map(|file| read(&file.unwrap().path())).collect()
 }
 
-/// Applies objects as one step of a sync, and waits for the storage among them as both tools do.
+/// Applies objects as one step of a sync, and waits for the storage among them as Flux does.
 async fn sync(world: &World, objects: &[Value]) {
     for object in objects {
         world.apply(object).await.unwrap();
@@ -39,7 +38,7 @@ async fn sync(world: &World, objects: &[Value]) {
 }
 
 /// Whatever holds data, or takes data with it, must carry the annotation that spares it.
-fn assert_spared(objects: &[Value], annotation: &str, value: &str) {
+pub fn assert_spared(objects: &[Value], annotation: &str, value: &str) {
     for kind in [
         "CustomResourceDefinition",
         "EfsStorage",
@@ -81,51 +80,8 @@ async fn assert_operator_installs(world: &World, objects: &[Value]) {
         "\"demo\"",
         "role/efs-operator",
     ] {
-        assert!(
-            list.replace("--cluster-name=", "").contains(setting),
-            "{setting} has no effect"
-        );
+        assert!(list.contains(setting), "{setting} has no effect");
     }
-}
-
-#[tokio::test]
-async fn the_argo_cd_example_gives_the_app_working_storage() {
-    let world = World::standard().await;
-    let application = &read(&project_path("examples/argocd/application.yaml"))[0]["spec"];
-    let [_driver, chart, manifests] = &application["sources"].as_array().unwrap()[..] else {
-        panic!("the sources changed");
-    };
-    let folder = |source: &Value| project_path(source["path"].as_str().unwrap());
-
-    let mut helm = world.command(install::helm().unwrap());
-    helm.args(["template", chart["helm"]["releaseName"].as_str().unwrap()])
-        .arg(folder(chart))
-        .args([
-            "--values=-",
-            "--namespace",
-            application["destination"]["namespace"].as_str().unwrap(),
-        ]);
-    let operator = documents(
-        &run(helm, chart["helm"]["valuesObject"].to_string())
-            .await
-            .success(),
-    )
-    .unwrap();
-    assert_operator_installs(&world, &operator).await;
-
-    let objects = render_folder(&world, &folder(manifests)).await;
-    for (wave, kind) in [("1", "EfsStorage"), ("2", "PersistentVolumeClaim")] {
-        let mut due = objects.clone();
-        due.retain(|it| it["metadata"]["annotations"]["argocd.argoproj.io/sync-wave"] == wave);
-        assert_eq!(due[0]["kind"], kind);
-        sync(&world, &due).await;
-    }
-    world.assert_claim_works("default", "uploads").await;
-    assert_spared(
-        &[operator, objects].concat(),
-        "argocd.argoproj.io/sync-options",
-        "Prune=false,Delete=false",
-    );
 }
 
 #[tokio::test]

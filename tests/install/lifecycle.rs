@@ -12,15 +12,32 @@ use efs_operator_sandbox::{Sandbox, install, project_path, wait};
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, ServiceAccount};
 use kube::ResourceExt;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::pod::{Launch, OPERATOR_PODS, cluster, storage};
-use crate::tools::{chart, output, release};
+use crate::tools::{OPERATOR, chart, output, release};
 
 const ROLE: &str = "arn:aws:iam::123456789012:role/efs-operator";
 
 fn kubectl(sandbox: &Sandbox, line: &str) -> Result<String> {
     output(sandbox.kubectl()?.args(line.split(' ')))
+}
+
+/// Gives the operator's role. EKS's webhook will miss the next two pods, as it may when their account is new.
+fn bootstrap(sandbox: &Sandbox, flags: &[&str]) -> Result<String> {
+    let mut command = sandbox.command(OPERATOR);
+    command.args(["bootstrap", "--cluster-name=demo", "--yes", "--output=json"]);
+    let report: Value = serde_json::from_str(&output(command.args(flags))?)?;
+    sandbox.behave(|it| it.bare_pods = 2);
+    Ok(report["roleArn"].as_str().context("no role")?.to_owned())
+}
+
+fn assert_has_its_role_unaided(launch: &Launch, role: &str) {
+    assert_eq!(launch.env["AWS_ROLE_ARN"], role);
+    assert!(
+        !launch.env.contains_key("AWS_STS_REGIONAL_ENDPOINTS"),
+        "the webhook did act"
+    );
 }
 
 async fn assert_only_the_operator_is_gone(sandbox: &Sandbox) -> Result<()> {
@@ -58,9 +75,23 @@ async fn helm_installs_a_working_operator_anywhere_and_uninstall_keeps_the_stora
         "{careless}"
     );
 
-    let values = json!({"driverNamespace": "csi", "driverServiceAccount": "controller", "tags": {"team": "data lake"}});
+    println!(
+        "{}",
+        sandbox.client().apiserver_version().await?.git_version
+    );
+    let role = bootstrap(
+        &sandbox,
+        &[
+            "--namespace=storage",
+            "--driver-namespace=csi",
+            "--driver-service-account=controller",
+            "--tag=team=data lake",
+        ],
+    )?;
+    let values = json!({"roleArn": role, "driverNamespace": "csi", "driverServiceAccount": "controller", "tags": {"team": "data lake"}});
     release(&sandbox, "install", &chart(), "storage", &values)?;
     let launch = Launch::of_installed_pod(&sandbox).await?;
+    assert_has_its_role_unaided(&launch, &role);
     let operator = launch.start()?;
     launch.prove_working(&sandbox, &operator).await?;
     assert_eq!(
@@ -95,6 +126,20 @@ async fn helm_installs_a_working_operator_anywhere_and_uninstall_keeps_the_stora
     assert_only_the_operator_is_gone(&sandbox).await?;
     // The CRD that was kept does not stand in the way.
     release(&sandbox, "install", &chart(), "storage", &values).map(drop)
+}
+
+/// The test above, in a process whose sandbox is given other servers.
+#[test]
+fn helm_does_all_that_on_the_oldest_kubernetes_too() -> Result<()> {
+    let test =
+        "lifecycle::helm_installs_a_working_operator_anywhere_and_uninstall_keeps_the_storage";
+    let mut again = Command::new(std::env::current_exe()?);
+    again.args([test, "--exact", "--nocapture"]);
+    let printed = output(again.env("KUBEBUILDER_ASSETS", install::oldest_kubernetes()?))?;
+    for words in [install::OLDEST_KUBERNETES, "1 passed"] {
+        assert!(printed.contains(words), "{printed}");
+    }
+    Ok(())
 }
 
 #[tokio::test]
@@ -156,7 +201,7 @@ async fn helm_upgrade_updates_the_crd_and_gives_pods_a_new_role() -> Result<()> 
 }
 
 /// Writes the overlay that docs/install.md shows into `folder/overlay`.
-fn write_documented_overlay(folder: &Path) -> Result<()> {
+fn write_documented_overlay(folder: &Path, role: &str) -> Result<()> {
     let page = fs::read_to_string(project_path("docs/install.md"))?;
     let mut blocks = page
         .split("```")
@@ -168,7 +213,7 @@ fn write_documented_overlay(folder: &Path) -> Result<()> {
     fs::create_dir(folder.join("overlay"))?;
     Ok(fs::write(
         folder.join("overlay/kustomization.yaml"),
-        overlay,
+        overlay.replace("arn:aws:iam::123456789012:role/from-bootstrap", role),
     )?)
 }
 
@@ -176,7 +221,8 @@ fn write_documented_overlay(folder: &Path) -> Result<()> {
 async fn kustomize_installs_a_working_operator_and_removal_keeps_the_storage() -> Result<()> {
     let sandbox = cluster(&Driver::default()).await?;
     let folder = scratch_folder("kustomize")?;
-    write_documented_overlay(folder.path())?;
+    let role = bootstrap(&sandbox, &[])?;
+    write_documented_overlay(folder.path(), &role)?;
     let in_folder = |line: &str| {
         output(
             sandbox
@@ -188,6 +234,7 @@ async fn kustomize_installs_a_working_operator_and_removal_keeps_the_storage() -
     in_folder("apply --server-side -k overlay")?;
 
     let launch = Launch::of_installed_pod(&sandbox).await?;
+    assert_has_its_role_unaided(&launch, &role);
     let operator = launch.start()?;
     launch.prove_working(&sandbox, &operator).await?;
 

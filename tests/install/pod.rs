@@ -79,6 +79,17 @@ impl Launch {
         let account_name = spec.service_account_name.unwrap_or_default();
         let create_token = ["create", "token", &account_name, "--namespace", &namespace];
         let token = output(sandbox.kubectl()?.args(create_token))?;
+        if env.contains_key("AWS_ROLE_ARN") {
+            let subject = format!("system:serviceaccount:{namespace}:{account_name}");
+            let claims = json!({"iss": sandbox.cluster().issuer, "sub": subject});
+            let file = env
+                .get_mut("AWS_WEB_IDENTITY_TOKEN_FILE")
+                .context("a role without a token")?;
+            let token = projected_token(&container, &json!(spec.volumes), file, claims)?;
+            *file = account.path().join("aws-token").display().to_string();
+            fs::write(file, token)?;
+            env.retain(|name, _| !name.contains("ACCESS_KEY"));
+        }
         let config =
             manifests::documents(&fs::read_to_string(sandbox.control_plane().kubeconfig())?)?;
         let text = |key: &str| {
@@ -168,6 +179,34 @@ impl Launch {
         }
         Ok(())
     }
+}
+
+/// The token that a kubelet would put at `file`. The simulated STS checks no signature.
+fn projected_token(
+    container: &Container,
+    volumes: &Value,
+    file: &str,
+    mut claims: Value,
+) -> Result<String> {
+    let (folder, name) = file.rsplit_once('/').context("not a path")?;
+    let mut mounts = container.volume_mounts.iter().flatten();
+    let mount = mounts
+        .find(|it| it.mount_path == folder)
+        .context("nothing is mounted there")?;
+    let volume = volumes
+        .as_array()
+        .into_iter()
+        .flatten()
+        .find(|it| it["name"] == mount.name);
+    let source =
+        &volume.context("no such volume")?["projected"]["sources"][0]["serviceAccountToken"];
+    ensure!(source["path"] == name, "{file} is not in {source}");
+    claims["aud"] = source["audience"].clone();
+    let encoded = aws_smithy_types::base64::encode(claims.to_string());
+    Ok(format!(
+        "e30.{}.unsigned",
+        encoded.replace('+', "-").replace('/', "_")
+    ))
 }
 
 pub fn storage() -> Value {

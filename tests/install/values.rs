@@ -11,6 +11,8 @@ use serde_json::{Value, json};
 
 use crate::tools::{OPERATOR, chart, container, offline, only, output, render};
 
+const ROLE: &str = "arn:aws:iam::123456789012:role/one";
+
 fn args(values: &Value) -> Result<Vec<String>> {
     Ok(serde_json::from_value(
         container(&render(values)?)["args"].clone(),
@@ -36,6 +38,7 @@ fn every_flag_of_run_has_a_value() -> Result<()> {
         "rolePath": "/teams/",
         "permissionsBoundary": "arn:aws:iam::123456789012:policy/boundary",
         "tags": {"team": "data"},
+        "logLibraries": true,
     });
     let args = args(&values)?;
     let passed: BTreeSet<_> = args
@@ -103,7 +106,6 @@ fn text_stays_text() -> Result<()> {
 
 #[test]
 fn bad_values_are_refused_by_name() {
-    let role = "arn:aws:iam::123456789012:role/one";
     let other_role = json!({"annotations": {"eks.amazonaws.com/role-arn": "two"}});
     for (values, words) in [
         (json!({"clusterName": null}), "set clusterName"),
@@ -118,10 +120,11 @@ fn bad_values_are_refused_by_name() {
             "move it to image.tag",
         ),
         (json!({"image": {"tag": 1.5}}), "/image/tag"),
+        (json!({"image": {"architecture": "x86_64"}}), "'amd64'"),
         (json!({"region": "eu-west-1a"}), "/region"),
         (json!({"roleArn": "efs-operator"}), "/roleArn"),
         (
-            json!({"roleArn": role, "serviceAccount": other_role}),
+            json!({"roleArn": ROLE, "serviceAccount": other_role}),
             "different roles",
         ),
         (json!({"driverIdentity": "IRSA"}), "'pod-identity'"),
@@ -175,6 +178,51 @@ fn optional_parts_follow_their_switches() -> Result<()> {
 }
 
 #[test]
+fn the_pod_has_a_token_and_a_role_only_under_irsa() -> Result<()> {
+    let annotated = json!({"annotations": {"eks.amazonaws.com/role-arn": ROLE}});
+    let own = json!([{"name": "AWS_ROLE_ARN", "value": "own"}]);
+    for (values, expected) in [
+        (json!({}), None),
+        (json!({"roleArn": ROLE}), Some(ROLE)),
+        (json!({"serviceAccount": annotated}), Some(ROLE)),
+        (json!({"roleArn": ROLE, "env": own}), Some("own")),
+    ] {
+        let objects = render(&values)?;
+        let variable = |name: &str| {
+            let env = container(&objects)["env"].as_array().into_iter().flatten();
+            Vec::from_iter(
+                env.filter(|it| it["name"] == name)
+                    .filter_map(|it| it["value"].as_str()),
+            )
+        };
+        assert_eq!(variable("AWS_ROLE_ARN"), Vec::from_iter(expected));
+        let folder = container(&objects)["volumeMounts"][0]["mountPath"].as_str();
+        assert_eq!(folder.is_some(), expected.is_some(), "{values}");
+        let token = folder.map(|folder| format!("{folder}/token"));
+        assert_eq!(
+            variable("AWS_WEB_IDENTITY_TOKEN_FILE"),
+            Vec::from_iter(token)
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn the_chart_refuses_what_is_older_than_the_oldest_tested_kubernetes() -> Result<()> {
+    let on = |version| {
+        offline(
+            &["template", "--kube-version", version],
+            &chart(),
+            &json!({}),
+        )
+    };
+    on("v1.31.0-eks-a737599")?;
+    let refusal = on("v1.30.14").unwrap_err().to_string();
+    assert!(refusal.contains("kubeVersion"), "{refusal}");
+    Ok(())
+}
+
+#[test]
 fn a_chart_that_lost_its_link_says_so() -> Result<()> {
     let folder = scratch_folder("chart-alone")?;
     let copy = folder.path().join("efs-operator");
@@ -189,7 +237,7 @@ fn a_chart_that_lost_its_link_says_so() -> Result<()> {
 fn the_chart_and_the_kustomize_base_agree() -> Result<()> {
     // They differ in labels, and in how the container gets its image and its settings.
     let essence = |mut objects: Vec<Value>| {
-        objects.retain(|object| object["kind"] != "Namespace");
+        objects.retain(|object| object["kind"] != "Namespace" && object["kind"] != "ConfigMap");
         for object in &mut objects {
             object["metadata"] =
                 json!([object["metadata"]["namespace"], object["metadata"]["name"]]);
@@ -209,9 +257,11 @@ fn the_chart_and_the_kustomize_base_agree() -> Result<()> {
             .arg("kustomize")
             .arg(project_path("config/default")),
     )?;
+    // EKS's webhook adds no role to a container that has either of its variables under `env`.
+    assert_eq!(container(&manifests::documents(&base)?)["env"], Value::Null);
     let (base, chart) = (
         essence(manifests::documents(&base)?),
-        essence(render(&json!({}))?),
+        essence(render(&json!({"roleArn": ROLE}))?),
     );
     assert_eq!(base.len(), chart.len());
     for (from_base, from_chart) in base.iter().zip(&chart) {

@@ -70,7 +70,10 @@ pub(crate) fn schema() -> Value {
         "properties": {"name": {"type": "string", "maxLength": MAX_NAME_LENGTH}},
     });
     // A null would escape the default, and an object without a status looks healthy.
-    schema["properties"]["status"]["nullable"] = json!(false);
+    // The API server would drop a `nullable: false`, which Argo CD then takes for drift.
+    if let Some(status) = schema["properties"]["status"].as_object_mut() {
+        status.remove("nullable");
+    }
     schema
 }
 

@@ -24,8 +24,8 @@ pub struct StorageClassSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(transform = rules::directories::path)]
     pub base_path: Option<String>,
-    /// The numbers from which each volume gets its own user and group id. The driver uses no more
-    /// than the first 10,000. Excludes `owner`. Default: 50000 to 60000.
+    /// The numbers from which the driver picks each volume's user and group id. It uses no more
+    /// than the first 10,000, and claims that are made together can get the same one. Excludes `owner`. Default: 50000 to 60000.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gid_range: Option<GidRange>,
     /// The mode of each volume's directory, as three or four octal digits in quotes, such as

@@ -11,8 +11,12 @@ use sha2::{Digest, Sha256};
 use crate::process::tether;
 
 const KUBERNETES: &str = "1.34.3";
+/// Of the oldest release that the chart accepts.
+pub const OLDEST_KUBERNETES: &str = "1.31.4";
 const ETCD: &str = "3.4.16";
 const HELM: &str = "4.2.0";
+const ARGO_CD: &str = "3.4.3";
+const VALKEY: &str = "9.1.0";
 const RATTLER: &str = "0.30.0";
 
 /// An installed package, with everything that it depends on.
@@ -57,6 +61,23 @@ pub fn kubernetes_program(name: &str) -> Result<PathBuf> {
         format!("etcd=={ETCD}"),
     ];
     Ok(conda("kubernetes", &specs)?.program(name))
+}
+
+/// A folder for `KUBEBUILDER_ASSETS`, with the servers of [`OLDEST_KUBERNETES`].
+pub fn oldest_kubernetes() -> Result<PathBuf> {
+    Ok(tool("kubernetes-server", OLDEST_KUBERNETES)?
+        .prefix
+        .join("bin"))
+}
+
+/// The command is every one of Argo CD's servers too.
+pub(crate) fn argo_cd() -> Result<PathBuf> {
+    Ok(tool("argocd-cli", ARGO_CD)?.program("argocd"))
+}
+
+/// Argo CD's cache. It speaks Redis's protocol.
+pub(crate) fn valkey() -> Result<PathBuf> {
+    Ok(tool("valkey-server", VALKEY)?.program("valkey-server"))
 }
 
 pub fn helm() -> Result<PathBuf> {

@@ -1,6 +1,7 @@
 //! A real Kubernetes control plane and a simulated AWS, for the demo, the tests and the benchmark.
 //! `docs/sandbox.md` is the manual.
 
+pub mod argo_cd;
 pub mod aws;
 mod background;
 pub mod build;

@@ -20,9 +20,12 @@ pub const API_SERVER: &[&str] = &[
     "--enable-priority-and-fairness=false",
     "--profiling=false",
     "--feature-gates=APIServerIdentity=false",
-    "--runtime-config=autoscaling/v1=false,autoscaling/v2=false,certificates.k8s.io/v1=false,\
-     flowcontrol.apiserver.k8s.io/v1=false,resource.k8s.io/v1=false",
+    "--runtime-config=autoscaling/v1=false,autoscaling/v2=false,certificates.k8s.io/v1=false",
 ];
+
+/// More of the same saving. 1.31 does not start with either part.
+pub const API_SERVER_FROM_1_34: &str =
+    "--runtime-config=flowcontrol.apiserver.k8s.io/v1=false,resource.k8s.io/v1=false";
 
 pub const CONTROLLER_MANAGER: &[&str] = &[
     "--kubeconfig=kubeconfig",

@@ -7,11 +7,11 @@ mod flags;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::{Namespace, ServiceAccount};
 use kube::{Api, Client};
 use tempfile::TempDir;
@@ -178,11 +178,26 @@ impl ControlPlane {
 fn spawn_api_server(folder: &Path, etcd: &Etcd, access: &Access) -> Result<Process> {
     let etcd = format!("--etcd-servers={}", etcd.url);
     let port = format!("--secure-port={}", access.port);
-    spawn(
-        "kube-apiserver",
-        folder,
-        &[flags::API_SERVER, &[&etcd, &port]].concat(),
-    )
+    let mut flags = [flags::API_SERVER, &[&etcd, &port]].concat();
+    if minor_version()? >= 34 {
+        flags.push(flags::API_SERVER_FROM_1_34);
+    }
+    spawn("kube-apiserver", folder, &flags)
+}
+
+/// The API server's: 34 for `Kubernetes v1.34.3`.
+fn minor_version() -> Result<u32> {
+    static MINOR: OnceLock<u32> = OnceLock::new();
+    if let Some(minor) = MINOR.get() {
+        return Ok(*minor);
+    }
+    let output = Command::new(kubernetes_program("kube-apiserver")?)
+        .arg("--version")
+        .output()?;
+    let printed = String::from_utf8_lossy(&output.stdout);
+    let minor = printed.split('.').nth(1).and_then(|it| it.parse().ok());
+    let minor = minor.with_context(|| format!("kube-apiserver's version is {printed:?}"))?;
+    Ok(*MINOR.get_or_init(|| minor))
 }
 
 fn spawn(name: &str, folder: &Path, flags: &[&str]) -> Result<Process> {
