@@ -35,6 +35,7 @@ jobs:
           echo "image=ghcr.io/${GITHUB_REPOSITORY,,}" >>"$GITHUB_OUTPUT"
 
   # Each architecture builds on a runner of its own kind, as emulation is too slow for the AWS SDK.
+  # That takes 9 GB of memory: a public repository's Linux runners have it, and the macOS runners do not.
   linux:
     needs: [check, names]
     strategy:
@@ -70,25 +71,8 @@ jobs:
           name: linux-${{ matrix.arch }}
           path: "*.tar.gz"
 
-  macos:
-    needs: [check, names]
-    runs-on: macos-15
-    steps:
-      - uses: actions/checkout@v4
-        with:
-          persist-credentials: false
-      - run: |
-          rustup toolchain install stable --profile minimal
-          cargo +stable build --release --locked --bin efs-operator
-          cp target/release/efs-operator .
-          tar -czf efs-operator-darwin-arm64.tar.gz efs-operator LICENSE
-      - uses: actions/upload-artifact@v4
-        with:
-          name: darwin-arm64
-          path: "*.tar.gz"
-
   publish:
-    needs: [names, linux, macos]
+    needs: [names, linux]
     runs-on: ubuntu-24.04
     permissions:
       contents: write
