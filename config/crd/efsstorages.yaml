@@ -522,6 +522,8 @@ spec:
                           rule: self != ''
                         - message: remove accesspoint=, as each claim gets an access point of its own; for a shared one, write spec.volumes
                           rule: "!self.matches('(?i)^accesspoint=')"
+                        - message: remove notls and crossaccount, with which the driver mounts none of a class's volumes
+                          rule: "!self.matches('(?i)^(notls|crossaccount)$')"
                       maxItems: 32
                       nullable: true
                       type: array

@@ -88,6 +88,7 @@ impl Source for Made {
                     replica_id: "fs-2".into(),
                     region: "us-east-1".into(),
                     status: "ENABLED".into(),
+                    ..Replication::default()
                 });
                 Fact::Replication(running.into())
             }

@@ -11,6 +11,7 @@ use crate::parts::{Input, classes, deletion, driver, file_system, hold, network,
 use crate::status::conditions::Conditions;
 use crate::status::{Problem, Reason, Urgency, warnings};
 use efs_operator_crd::{EfsStorage, EfsStorageStatus};
+use jiff::Timestamp;
 
 #[derive(Clone, Debug)]
 pub struct StorageOutcome {
@@ -22,6 +23,7 @@ pub struct StorageOutcome {
     pub obstacles: Vec<Problem>,
     pub size_bytes: Option<u64>,
     pub access_points: Option<usize>,
+    pub last_replicated: Option<Timestamp>,
 }
 
 /// Plans one object, whether it is being made, kept or deleted.
@@ -36,6 +38,7 @@ pub fn plan(input: &Input<'_>, source: &dyn Source) -> Plan<StorageOutcome> {
         obstacles: Vec::new(),
         size_bytes: None,
         access_points: None,
+        last_replicated: None,
     };
     let mut conditions = conditions_of(&cx);
     let mut must_record_first = false;
@@ -156,6 +159,12 @@ fn plan_parts<'a>(
             volumes.section(|part| volumes::plan(cx, part, &target, gate, status));
             outcome.size_bytes = target.exists.then_some(target.file_system.size_bytes);
             outcome.access_points = target.access_points(cx).ok().map(|all| all.len());
+            let replication = target
+                .ours
+                .then(|| target.read(|id| cx.world.replication(id)).ok());
+            outcome.last_replicated = replication
+                .flatten()
+                .and_then(|it| it.as_ref().as_ref()?.last_replicated);
         }
         None => await_file_system(cx, &file_system, [&mut network, &mut classes, &mut volumes]),
     }

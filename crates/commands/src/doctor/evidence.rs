@@ -134,9 +134,6 @@ pub fn weigh(found: &mut Findings, symptom: &Symptom, report: &Report) {
 fn strikes_at_times(finding: &Finding) -> bool {
     matches!(
         finding.reason,
-        Cause::DriverOutOfMemory
-            | Cause::NetworkAclBlocks
-            | Cause::ZoneUncovered
-            | Cause::DirectoryMissing
+        Cause::DriverOutOfMemory | Cause::NetworkAclBlocks | Cause::ZoneUncovered
     )
 }

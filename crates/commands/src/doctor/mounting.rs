@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use efs_operator_planner::checks::{Cause, Checked, Finding, Findings, Topic, Verdict};
 use efs_operator_planner::model::facts::{
-    ClaimDetails, ClaimPhase, DriverVolume, Failure, PodDetails,
+    ClaimDetails, ClaimPhase, DriverVolume, Failure, PodDetails, Volume,
 };
 use efs_operator_planner::model::words::list;
 use efs_operator_planner::model::{Observed, World, names};
@@ -166,7 +166,15 @@ fn check_mounts(
     let failures = evidence.failures_of(&pod.uid);
     if let Some((failure, volume)) = failures.iter().find_map(|it| Some((it, volume_of(it)?))) {
         let report = evidence.checks(&[], &[volume], Some(node));
-        return weigh(found, symptoms::recognise(true, &failure.message), &report);
+        weigh(found, symptoms::recognise(true, &failure.message), &report);
+        if let Some(refusal) = found
+            .all
+            .last_mut()
+            .filter(|it| it.reason == Cause::MountRefused)
+        {
+            blame_directory(evidence.exam.world, refusal, &volume.volume);
+        }
+        return;
     }
     if pod.has_mounted || check_handles(found, volumes) {
         return;
@@ -180,6 +188,21 @@ fn check_mounts(
         silence.message =
             format!("Its last failure was on the volume {name}, which is not on EFS.");
         silence.cure = "Read its Events with `kubectl describe`.".to_owned();
+    }
+}
+
+/// EFS refuses the mount of a directory that is not there in the same words as its policy does.
+fn blame_directory(world: &World<'_>, refusal: &mut Finding, volume: &Volume) {
+    let all = (volume.source.target())
+        .and_then(|id| world.access_points(id).ok())
+        .unwrap_or_default();
+    let own = all
+        .iter()
+        .find(|it| Some(&*it.id) == volume.source.access_point_id());
+    if own.is_some_and(|it| it.lacks_creation_info && !it.is_at_root) {
+        refusal.reason = Cause::DirectoryMissing;
+        refusal.message = "The policy allows the mount, but the volume's access point has no creation info, so EFS never made its directory.".to_owned();
+        refusal.cure = "Create that directory, for the access point's user, from a mount of the file system's root.".to_owned();
     }
 }
 

@@ -345,6 +345,9 @@ fn the_checks_choose_among_the_causes_that_a_pods_event_allows() {
             };
             it.facts.push(Fact::Nodes(vec![node].into()));
         }),
+        (Cause::DirectoryMissing, |it| {
+            (it.says, it.access_point.lacks_creation_info) = (DENIED, true)
+        }),
         (Cause::MountRefused, |it| it.says = DENIED),
         (Cause::PolicyBlocksMounts, |it| {
             (it.says, it.denied) = (DENIED, "Policy")

@@ -87,6 +87,11 @@ pub(crate) fn mount_option(schema: &mut Schema) {
         "!self.matches('(?i)^accesspoint=')",
         "remove accesspoint=, as each claim gets an access point of its own; for a shared one, write spec.volumes",
     );
+    require(
+        schema,
+        "!self.matches('(?i)^(notls|crossaccount)$')",
+        "remove notls and crossaccount, with which the driver mounts none of a class's volumes",
+    );
 }
 
 pub(crate) fn extra_parameters(schema: &mut Schema) {

@@ -168,6 +168,8 @@
 - {class: {basePath: /, subPathPattern: /, ensureUniqueDirectory: false, owner: {uid: 0, gid: 0}}}
 - {class: {basePath: /, subPathPattern: /, ensureUniqueDirectory: false, owner: {uid: 1, gid: 1}}, refused: add up to /}
 - {class: {mountOptions: [tls, iam]}}
+- {class: {mountOptions: [NoTLS]}, refused: remove notls}
+- {class: {mountOptions: [crossaccount]}, refused: remove notls and crossaccount}
 - {class: {mountOptions: [""]}, refused: remove the empty option}
 - {class: {mountOptions: [accesspoint=fsap-01234567]}, refused: remove accesspoint=}
 - {class: {labels: {example.com/Tier_1: "", a: b.C}, annotations: {note: "any text, really"}}}

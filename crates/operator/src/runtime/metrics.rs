@@ -26,6 +26,7 @@ pub struct Metrics {
     warnings: Family<[(&'static str, String); 2], Gauge>,
     size: ByStorage,
     access_points: ByStorage,
+    last_replication: ByStorage,
     duration: Histogram,
     errors: Counters<1>,
     aws_calls: Counters<3>,
@@ -46,6 +47,7 @@ impl Default for Metrics {
             warnings: add(r, "storage_warning", "1 for each warning that the object has"),
             size: add(r, "file_system_size_bytes", "The file system's size, as EFS meters it"),
             access_points: add(r, "access_points", "The file system's access points"),
+            last_replication: add(r, "last_replication_timestamp_seconds", "When the replica was last current"),
             duration,
             errors: add(r, "reconcile_errors", "Reads, steps and passes that failed"),
             aws_calls: add(r, "aws_calls", "Requests to AWS, pages and retries included"),
@@ -123,6 +125,10 @@ impl Metrics {
             &self.access_points,
             outcome.access_points.and_then(|n| n.try_into().ok()),
         );
+        set(
+            &self.last_replication,
+            outcome.last_replicated.map(|it| it.as_second()),
+        );
     }
 
     pub fn forget(&self, storage: &str) {
@@ -151,8 +157,14 @@ impl Metrics {
         self.repairs.get_or_create(&[("step", step.name())]).inc();
     }
 
-    fn by_storage(&self) -> [&ByStorage; 4] {
-        [&self.ready, &self.stalled, &self.size, &self.access_points]
+    fn by_storage(&self) -> [&ByStorage; 5] {
+        [
+            &self.ready,
+            &self.stalled,
+            &self.size,
+            &self.access_points,
+            &self.last_replication,
+        ]
     }
 }
 

@@ -1,7 +1,7 @@
 //! What stands between a part and being ready.
 
 use super::Reason;
-use crate::model::{AwsStep, Fault, FaultKind, KubeStep, Step};
+use crate::model::{AwsStep, Fault, FaultKind, KubeStep, Step, names};
 
 /// What EC2 answers while an interface or a rule refers to a security group.
 pub(crate) const GROUP_IN_USE: &str = "DependencyViolation";
@@ -124,6 +124,10 @@ impl Problem {
             (Step::Aws(AwsStep::AuthorizeIngress { .. }), "RulesPerSecurityGroupLimitExceeded") => Self::stalled(
                 Reason::QuotaExceeded,
                 format!("{failed} ({fault}). New rules go in before old ones come out, and a prefix list counts as its maximum size: shorten network.allow first and then add to it, or raise the quota."),
+            ),
+            (Step::Kube(_), names::CHANGED_BY_ADMISSION) => Self::stalled(
+                Reason::ChangedByAdmission,
+                format!("{failed}, since an admission webhook or policy changes it: {}. Exempt it there, or make the spec agree.", fault.message),
             ),
             (Step::Kube(KubeStep::EvictPod { .. }), "DisruptionBudget") => Self::working(
                 Reason::DriverPodsStale,

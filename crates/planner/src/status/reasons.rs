@@ -26,7 +26,7 @@ pub enum Reason {
     ObserveOnly,
     /// An admission webhook or policy changes a field of the operator's class, volume or claim, which the message names. Exempt that object, or make the spec agree.
     ChangedByAdmission,
-    /// The stored spec cannot be used. Correct the field that the message names, or delete the object.
+    /// The stored spec cannot be used, or the driver would refuse a class of it. Correct the field that the message names, or delete the object.
     InvalidSpec,
     /// A step is held, as it would cut a mount that is in use or move a claim off its files. Follow the cure in the message, or annotate `efs-operator.io/force-change: "true"`.
     WouldCutMounts,
@@ -175,7 +175,7 @@ pub enum WarningReason {
     NotOwned,
     /// Someone ended the replication, as in a failover, so it is not restarted. Remove `fileSystem.replication`; add it again for a new replica.
     ReplicationEnded,
-    /// AWS reports the replication paused or failed. Check the KMS keys of both file systems.
+    /// AWS reports the replication paused or failed. The message has AWS's reason, and the cure.
     ReplicationUnhealthy,
     /// Another class or object also claims the default. Take the mark off one of them, where it is managed.
     DefaultClassConflict,

@@ -65,13 +65,17 @@ fn advance(state: &mut State) -> bool {
     true
 }
 
+pub fn everywhere() -> [ipnet::IpNet; 2] {
+    ["0.0.0.0/0", "::/0"].map(|it| it.parse().unwrap())
+}
+
 impl Aws {
     pub fn time(&self) -> Timestamp {
         Timestamp::from_second(self.now).unwrap()
     }
 
     pub fn new_id(&mut self, prefix: &str) -> String {
-        let id = format!("{prefix}-{:03}", self.born.len());
+        let id = format!("{prefix}-{:08}", self.born.len());
         self.born.insert(id.clone(), self.now);
         id
     }
@@ -276,7 +280,36 @@ impl Aws {
             )),
             R::InlinePolicies { .. } => Fact::InlinePolicies(Arc::default()),
             R::Association { .. } => Fact::Association(Arc::new(self.association.clone())),
-            other => panic!("the controller has no business reading {other:?}"),
+            R::PrefixList { .. } => Fact::PrefixList(Arc::new(everywhere().into())),
+            R::NetworkAcls { .. } => {
+                let allow = |egress| {
+                    everywhere().map(|cidr| AclEntry {
+                        number: 100,
+                        egress,
+                        allows: true,
+                        cidr,
+                        tcp_ports: Some((0, 65535)),
+                    })
+                };
+                let acl = NetworkAcl {
+                    entries: [allow(true), allow(false)].concat(),
+                    ..NetworkAcl::default()
+                };
+                Fact::NetworkAcls(vec![acl].into())
+            }
+            R::Evaluations { actions, .. } => {
+                let is_permitted = self.role.iter().any(|(_, policies)| !policies.is_empty());
+                let evaluations = actions.split(',').map(|action| Evaluation {
+                    action: action.to_owned(),
+                    decision: if is_permitted {
+                        Decision::Allowed
+                    } else {
+                        Decision::NotGranted
+                    },
+                    missing_keys: Vec::new(),
+                });
+                Fact::Evaluations(Arc::new(evaluations.collect()))
+            }
         }
     }
 
@@ -556,6 +589,7 @@ impl Aws {
                     tags,
                 }));
                 self.efs(&file_system_id)?.access_points.push(AccessPoint {
+                    lacks_creation_info: false,
                     id,
                     state: State::Creating,
                     uid,

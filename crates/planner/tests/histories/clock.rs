@@ -66,7 +66,7 @@ fn a_gap_in_the_driver_flips_a_ready_object_after_two_minutes() {
 }
 
 #[test]
-fn pods_that_keep_coming_up_bare_are_evicted_one_at_a_time_for_three_rounds() {
+fn pods_that_keep_coming_up_bare_are_evicted_one_at_a_time_and_ever_less_often() {
     let mut simulation = ready_object();
     for _ in 0..60 {
         simulation.pass_time(5);
@@ -85,7 +85,7 @@ fn pods_that_keep_coming_up_bare_are_evicted_one_at_a_time_for_three_rounds() {
             Entry::Write(_, step, _) if step.name() == "EvictPod"
         )
     });
-    assert_eq!(evictions.count(), 6);
+    assert_eq!(evictions.count(), 5);
     assert_eq!(standing(&simulation), ("Stalled", "DriverPodsStale"));
 
     simulation.now.kube.driver_pods.clear();

@@ -10,7 +10,7 @@ use efs_operator_planner::parts::DriverReport;
 use fastrand::Rng;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use crate::aws::{Aws, CLUSTER_GROUP, Efs, VPC};
+use crate::aws::{Aws, CLUSTER_GROUP, Efs, VPC, everywhere};
 use crate::kube::Kube;
 use crate::operator::{Entry, Simulation, Universe};
 use crate::specs;
@@ -63,7 +63,7 @@ pub fn environment(rng: &mut Rng) -> Universe {
                 .into_iter()
                 .map(|key| (key.to_owned(), "demo".to_owned()))
                 .collect(),
-            ..SecurityGroup::default()
+            egress: everywhere().map(|it| Rule::nfs(Peer::Cidr(it))).into(),
         };
         aws.groups.insert(id.to_owned(), group);
     }
@@ -356,6 +356,7 @@ fn provision(now: &mut Universe, rng: &mut Rng, name: &str) -> &'static str {
         return "nothing for";
     };
     efs.access_points.push(AccessPoint {
+        lacks_creation_info: false,
         id: id.clone(),
         state: State::Available,
         uid: Some(50_000),

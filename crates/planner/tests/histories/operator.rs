@@ -91,7 +91,7 @@ struct Pass<'a> {
 
 enum Verdict {
     Status(Box<EfsStorageStatus>),
-    Driver(DriverReport),
+    Driver(Box<DriverReport>),
 }
 
 /// Whether a tag or a group goes off the record of what must be removed again.
@@ -235,7 +235,9 @@ impl Pass<'_> {
                     attempts,
                     now: time,
                 };
-                with_verdict(plan_driver(&input, &view), Verdict::Driver)
+                with_verdict(plan_driver(&input, &view), |it| {
+                    Verdict::Driver(Box::new(it))
+                })
             }
             Some(name) => {
                 let input = Input {
@@ -337,7 +339,7 @@ impl Environment for Pass<'_> {
                 self.simulation.writes += 1;
             }
             (Verdict::Status(_), _) => {}
-            (Verdict::Driver(report), _) => self.simulation.driver = report.clone(),
+            (Verdict::Driver(report), _) => self.simulation.driver = *report.clone(),
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::aws::Aws;
 
-pub const BORROWED: &str = "fs-borrowed";
+pub const BORROWED: &str = "fs-b0220ed0";
 pub const NAMESPACES: [&str; 2] = ["app", "late"];
 
 pub fn one_in(rng: &mut Rng, n: u8) -> bool {

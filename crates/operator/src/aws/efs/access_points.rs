@@ -105,6 +105,7 @@ fn access_point(mut described: sdk::AccessPointDescription) -> AccessPoint {
         is_at_root: root
             .and_then(|root| root.path())
             .is_none_or(|path| path.trim_matches('/').is_empty()),
+        lacks_creation_info: root.is_none_or(|root| root.creation_info().is_none()),
         id: described.access_point_id.unwrap_or_default(),
         state: described
             .life_cycle_state

@@ -86,7 +86,8 @@ impl Kube {
 
 /// A failure that tells of the driver's credentials. A watch keeps these, so only the telling words stay.
 pub fn driver_refusal(event: core::Event) -> Option<Failure> {
-    let source = (event.source.as_ref().and_then(|it| it.component.as_ref())).or(event.reporting_component.as_ref());
+    let source = (event.source.as_ref().and_then(|it| it.component.as_ref()))
+        .or(event.reporting_component.as_ref());
     source.filter(|it| it.starts_with(names::CSI_DRIVER))?;
     let failure = failure(event)?;
     Some(Failure {

@@ -279,6 +279,8 @@ pub struct AccessPoint {
     pub gid: Option<u32>,
     /// Its directory is the file system's root.
     pub is_at_root: bool,
+    /// It has no creation info, so its directory is there only if someone made it.
+    pub lacks_creation_info: bool,
     /// Left out for those that the driver made, as there may be thousands.
     pub details: Option<Box<AccessPointDetails>>,
 }

@@ -88,7 +88,7 @@ fn odd_but_valid_objects_keep_their_meaning() {
 
         let event = json!({
             "involvedObject": {"kind": "PersistentVolumeClaim", "name": "data", "uid": "u"},
-            "reason": "ProvisioningFailed", "message": "no EC2 IMDS role found", "count": rng.i32(..),
+            "reason": "ProvisioningFailed", "source": {"component": "efs.csi.aws.com"}, "message": "no EC2 IMDS role found", "count": rng.i32(..),
             "firstTimestamp": time(), "lastTimestamp": time(), "eventTime": time(), "series": {"lastObservedTime": time()},
         });
         assert!(failures::driver_refusal(read::<Event>(rng, event)).is_some());
