@@ -30,7 +30,7 @@ async fn fargate_needs_no_controller_and_no_iam() {
     world.install_driver(&Driver::default()).await.unwrap();
     world.apply_spec("dynamic", "").await;
     let pending = world
-        .condition("dynamic", "Stalled", "DriverUnavailable")
+        .condition("dynamic", "Reconciling", "DriverUnavailable")
         .await;
     assert_mentions(&pending.message, &["dynamicProvisioning: false", "volumes"]);
 }

@@ -31,6 +31,20 @@ async fn world_with_every_metric() -> World {
     }
     assert!(!metrics(&world).await.contains("drift_repaired_total{"));
 
+    let more =
+        "{fileSystem: {replication: {region: eu-north-1}}, network: {allow: {cidrs: [0.0.0.0/0]}}}";
+    world.apply_spec("other", more).await;
+    until_series(
+        &world,
+        r#"storage_warning{storage="other",reason="OpenToEveryone"} 1"#,
+    )
+    .await;
+    until_series(
+        &world,
+        r#"last_replication_timestamp_seconds{storage="other"} 1"#,
+    )
+    .await;
+
     let classes = world.all::<StorageClass>();
     classes.delete("shared", &Default::default()).await.unwrap();
     until_series(&world, r#"drift_repaired_total{step="CreateClass"} 1"#).await;

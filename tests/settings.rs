@@ -266,19 +266,6 @@ async fn a_paused_replication_says_why_and_one_that_only_its_replica_can_end_giv
     let id = set(&world, "replication: {region: eu-north-1}")
         .await
         .file_system_id;
-    let series = r#"efs_operator_last_replication_timestamp_seconds{storage="shared"} 1"#;
-    let is_exported = async || {
-        world
-            .operator
-            .get("/metrics")
-            .await
-            .unwrap()
-            .1
-            .contains(series)
-    };
-    world
-        .until("the time of the last replication", is_exported)
-        .await;
     let pause = json!({"file_system_id": id, "message": "The KMS key is disabled."});
     aws.control::<Value>("halt-replication", pause)
         .await

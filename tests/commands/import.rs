@@ -78,6 +78,7 @@ async fn driver_with_pod_identity(world: &World) {
     let association = json!({"clusterName": "demo", "namespace": driver.namespace, "serviceAccount": driver.service_account, "roleArn": role});
     let action = "eks:CreatePodIdentityAssociation";
     world.by_hand(action, association).await;
+    world.install_agent().await.unwrap();
     world.install_driver(&driver).await.unwrap();
 }
 

@@ -76,6 +76,16 @@ async fn a_webhooks_change_is_accepted_or_named_and_never_fought() {
     world.apply_spec("shared", VOLUMES).await;
     assert_names(&world, "StorageClassesReady", "reclaimPolicy").await;
     world.assert_quiet().await;
+    assert_eq!(world.storage_class("shared").await.as_ref(), Some(&class));
+
+    // The API server refuses this successor.
+    mutate(&world, "storageclasses", "/reclaimPolicy", json!("Shred"));
+    world
+        .apply_spec("shared", &format!("{VOLUMES}\ntags: {{try: again}}"))
+        .await;
+    world
+        .assert_reports("shared", "Stalled", "Refused", &["Shred"])
+        .await;
     assert_eq!(world.storage_class("shared").await, Some(class));
 }
 

@@ -144,6 +144,7 @@ async fn it_cannot_raise_its_own_rights_or_the_drivers() {
     for identity in ["--driver-identity=irsa", "--driver-identity=pod-identity"] {
         let flags = [identity, "--permissions-boundary", BOUNDARY];
         let world = World::setup().flags(&flags).start().await;
+        world.install_agent().await.unwrap();
         world
             .cli(&[&["bootstrap", "--yes"], &flags[..]].concat())
             .await

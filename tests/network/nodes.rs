@@ -53,10 +53,11 @@ async fn a_node_is_admitted_as_it_joins_however_it_was_made() {
     world
         .tag_by_hand(karpenter, "karpenter.sh/discovery", "demo")
         .await;
-    world.apply_spec("shared", "").await;
+    // Fargate mounts no volume that this driver provisions.
+    let spec = "volumes: [{name: data, owner: {uid: 1, gid: 1}, claims: [{namespace: default, name: data}]}]";
+    world.apply_spec("shared", spec).await;
     world.ready("shared").await;
     world.until_admits("shared", &[cluster, karpenter]).await;
-    world.bind_claim("data", "shared").await;
 
     let module = &world.node_group_by_hand("module").await;
     let auto_mode = &world.node_group_by_hand("node-class").await;

@@ -146,12 +146,19 @@ fn plan_parts<'a>(
             status.borrowed = Some(!target.ours);
             let is_held = (target.policy.as_ref()).is_none_or(|it| it.is_held)
                 || volumes::is_held(cx, &target);
-            let mount_targets = network
-                .section(|part| network::plan(cx, part, &target, is_held, status))
-                .flatten();
-            if let Some(mount_targets) = mount_targets.as_ref().filter(|_| cx.serves_pods()) {
-                findings::check_network(cx, &mut network, &target, mount_targets);
+            let planned = network.section(|part| network::plan(cx, part, &target, is_held, status));
+            if let Some(all) = planned
+                .as_ref()
+                .filter(|_| target.exists && cx.serves_pods())
+            {
+                findings::check_network(
+                    cx,
+                    &mut network,
+                    &target,
+                    all.as_deref().unwrap_or_default(),
+                );
             }
+            let mount_targets = planned.flatten();
             let gate = network::gate(cx, &target, mount_targets.is_some(), status);
             classes.section(|part| classes::plan(cx, part, &target, gate, status));
             findings::check_classes(cx, &mut classes, &target, &status.storage_classes);

@@ -1,7 +1,7 @@
 //! Carries out the planner's steps, each only on the version of the object that it was planned on.
 
 use efs_operator_planner::model::facts::{Class, Version};
-use efs_operator_planner::model::{Fault, KubeStep, names};
+use efs_operator_planner::model::{Fault, FaultKind, KubeStep, names};
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod, ServiceAccount};
 use k8s_openapi::api::storage::v1::StorageClass;
 use kube::api::{DeleteParams, EvictParams, Patch, PatchParams, PostParams, Preconditions};
@@ -85,7 +85,7 @@ impl Kube {
     /// Like [`Self::patch`], it makes a dry run first, to see what admission would change.
     async fn create<K: Object>(&self, api: Api<K>, body: Value) -> Result<(), Fault> {
         let (action, api) = (action::<K>("create"), self.raw(&api));
-        self.post(&action, &api, &body, true).await?;
+        allow_untried(self.post(&action, &api, &body, true).await)?;
         self.post(&action, &api, &body, false).await
     }
 
@@ -108,18 +108,25 @@ impl Kube {
         )
     }
 
-    /// Whether admission would leave a class as it is. Its own name is still taken, so the dry run
-    /// has another, and a refusal may be about that.
+    /// Whether admission would take a class, and leave it as it is. While its name is taken, only a
+    /// dry run under another name shows what would be changed.
     async fn check_successor(&self, class: &Class) -> Result<(), Fault> {
-        let mut body = manifests::class(class);
-        body["metadata"]["name"] = json!(format!("{}-successor", class.name));
-        let (action, api) = (
-            action::<StorageClass>("create"),
-            self.raw(&self.all::<StorageClass>()),
-        );
+        let (action, mut body) = (action::<StorageClass>("create"), manifests::class(class));
+        let api = self.raw(&self.all::<StorageClass>());
         match self.post(&action, &api, &body, true).await {
-            Err(fault) if fault.code == names::CHANGED_BY_ADMISSION => Err(fault),
-            _ => Ok(()),
+            Err(fault) if fault.code == "AlreadyExists" => {}
+            other => return allow_untried(other),
+        }
+        let name = format!("{}-successor", class.name);
+        body["metadata"]["name"] = json!(name);
+        match self.post(&action, &api, &body, true).await {
+            Err(mut fault) if fault.code == names::CHANGED_BY_ADMISSION => {
+                fault.message += &format!(", in a dry run under the name {name}");
+                Err(fault)
+            }
+            // That may be about the name.
+            Err(fault) if matches!(fault.kind, FaultKind::Refused | FaultKind::Outdated) => Ok(()),
+            other => other,
         }
     }
 
@@ -133,7 +140,7 @@ impl Kube {
         // No two objects of a kind ever share a resource version, so this pins the uid too.
         patch["metadata"]["resourceVersion"] = json!(version.resource_version);
         let (action, api, merge) = (action::<K>("patch"), self.raw(&api), Patch::Merge(&patch));
-        for dry_run in [true, false] {
+        let send = async |dry_run| {
             let params = PatchParams {
                 dry_run,
                 ..patch_params()
@@ -141,9 +148,10 @@ impl Kube {
             let admitted = self
                 .request(&action, api.patch(name, &params, &merge))
                 .await?;
-            admission::check(&action, &patch, &admitted.to_value())?;
-        }
-        Ok(())
+            admission::check(&action, &patch, &admitted.to_value())
+        };
+        allow_untried(send(true).await)?;
+        send(false).await
     }
 
     async fn delete<K: Object>(
@@ -172,6 +180,14 @@ impl Kube {
         let pods = self.within::<Pod>(namespace);
         let request = pods.evict(name, &params);
         allow_gone(self.request("create pods/eviction", request).await)
+    }
+}
+
+/// An old webhook that may have side effects refuses every dry run. The real write is checked too.
+fn allow_untried(dry_run: Result<(), Fault>) -> Result<(), Fault> {
+    match dry_run {
+        Err(fault) if fault.message.contains("does not support dry run") => Ok(()),
+        other => other,
     }
 }
 

@@ -17,6 +17,8 @@ const LIBRARIES: &[&str] = &[
     "hyper_util::client::legacy::connect",
     "kube_client::client::builder",
 ];
+/// Their messages can quote a reply that holds a token.
+const QUOTING: &[&str] = &["aws_config::login", "aws_config::sso::token"];
 /// A library's line with any other field is dropped: it may hold a key, or an error that quotes one.
 const HARMLESS_FIELDS: &[&str] = &[
     "message",
@@ -69,6 +71,7 @@ pub fn init(format: Option<LogFormat>, with_libraries: bool) {
 fn is_harmless(line: &Metadata<'_>) -> bool {
     let mut fields = line.fields().iter();
     LIBRARIES.iter().any(|it| line.target().starts_with(it))
+        && !QUOTING.iter().any(|it| line.target().starts_with(it))
         && *line.level() <= Level::DEBUG
         && (line.is_span() || fields.all(|field| HARMLESS_FIELDS.contains(&field.name())))
 }

@@ -15,7 +15,7 @@ use crate::checks::report::{Checked, Doubt, Findings, doubt};
 
 pub fn check_ingress(exam: &Exam<'_>, found: &mut Findings, id: &str, routes: &[Route]) -> Checked {
     let (nodes, mut refused) = (nodes(exam)?, BTreeMap::<_, Vec<&String>>::new());
-    for route in routes {
+    for route in routes.iter().filter(|it| it.target.state.is_usable()) {
         let groups = exam.world.mount_target_groups(&route.target.id);
         if let Some(groups) = found.known(groups.map_err(Doubt::from))
             && found.known(any_passes(exam, &*groups, false, route, || {
@@ -56,9 +56,13 @@ pub fn check_egress(exam: &Exam<'_>, found: &mut Findings, _: &str, routes: &[Ro
             continue;
         };
         let passes = passes.entry((groups, route.to)).or_insert_with(|| {
-            let theirs = exam.world.mount_target_groups(&route.target.id);
-            let theirs = theirs.map(|groups| Vec::from_iter(groups.iter().cloned()));
-            let theirs = || theirs.as_deref().map(Some).map_err(Clone::clone);
+            // AWS does not tell the groups of one that it is creating.
+            let theirs = (route.target.state.is_usable())
+                .then(|| exam.world.mount_target_groups(&route.target.id));
+            let theirs = theirs
+                .transpose()
+                .map(|it| it.map(|groups| Vec::from_iter(groups.iter().cloned())));
+            let theirs = || theirs.as_ref().map(Option::as_deref).map_err(Clone::clone);
             found.known(any_passes(exam, groups, true, route, theirs))
         });
         if *passes == Some(false) {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::rc::Rc;
 
-use crate::model::facts::{MountTarget, Node, Subnet};
+use crate::model::facts::{MountTarget, Node, State, Subnet};
 use crate::mounts;
 use crate::mounts::Nodes;
 use ipnet::IpNet;
@@ -70,6 +70,11 @@ pub fn may_run_in(user: &User, zone: Option<&str>, target: &MountTarget) -> bool
     !user.is_confined || zone == Some(&target.zone)
 }
 
+/// The way to one that is being created can be checked while AWS works.
+fn is_or_will_be_usable(target: &MountTarget) -> bool {
+    target.state.is_usable() || target.state == State::Creating
+}
+
 /// Only of the nodes that have a mount target: `targets` tells of the others.
 pub fn routes(exam: &Exam<'_>, id: &str, users: &[User]) -> Checked<Vec<Route>> {
     let (targets, zones) = (exam.world.mount_targets(id), nodes_by_zone(exam));
@@ -82,7 +87,7 @@ pub fn routes(exam: &Exam<'_>, id: &str, users: &[User]) -> Checked<Vec<Route>> 
         for (zone, nodes) in &zones {
             let target = destination(&targets, user, zone.as_deref())
                 .filter(|it| may_run_in(user, zone.as_deref(), it));
-            let Some(target) = target.filter(|it| it.vpc_id == vpc_id && it.state.is_usable())
+            let Some(target) = target.filter(|it| it.vpc_id == vpc_id && is_or_will_be_usable(it))
             else {
                 continue;
             };

@@ -189,6 +189,17 @@ fn converge(
         return Ok(false);
     }
     let differences = meaning::immutable_differences(actual, &wanted);
+    let creation = KubeStep::CreateClass {
+        class: wanted.clone(),
+    }
+    .into();
+    let is_mutated =
+        (part.fault_of(&creation)).is_some_and(|it| it.code == names::CHANGED_BY_ADMISSION);
+    if !differences.is_empty() && is_mutated {
+        // A webhook that spares dry runs has changed the class, and would change its successor.
+        part.require(creation, None);
+        return Ok(false);
+    }
     if !differences.is_empty() {
         let note = format!(
             "it cannot be edited ({}); bound volumes are unaffected",

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::identity::Identity;
 use super::restart::Restart;
-use crate::model::facts::DriverPod;
+use crate::model::facts::{DriverPod, PodCredentials};
 use crate::model::names::RESTARTS_ANNOTATION;
 use crate::model::{Observed, Settings, World};
 use crate::parts::part::Part;
@@ -38,7 +38,14 @@ pub fn plan(
         return Ok(None);
     };
     let mut live: Vec<&DriverPod> = pods.iter().filter(|pod| !pod.deleting).collect();
-    live.sort_by_key(|pod| (pod.ready, &pod.name));
+    // Those that are least likely to work go first.
+    live.sort_by_key(|pod| {
+        (
+            pod.ready,
+            pod.credentials != PodCredentials::None,
+            &pod.name,
+        )
+    });
     let mut restart = Restart {
         settings,
         part,
