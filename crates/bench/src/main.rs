@@ -31,7 +31,7 @@ const PICTURE: &str = "![Mean time and peak memory, three fleets, and churn](per
 struct Cli {
     /// The parts to run; all by default. The others keep their last results
     parts: Vec<Part>,
-    /// Measure this binary, instead of building a release
+    /// Measure this binary, instead of building the image's
     #[arg(long, value_name = "PATH")]
     operator: Option<PathBuf>,
     /// Where the results are kept [default: target/benchmark]
@@ -73,7 +73,11 @@ async fn main() -> Result<()> {
         let binary = match &cli.operator {
             Some(path) => fs::canonicalize(path)
                 .with_context(|| format!("cannot find --operator {}", path.display()))?,
-            None => build::operator(&["--release", "--locked", "--package=efs-operator"])?,
+            None => {
+                let path = store.write("efs-operator", "")?;
+                build::static_operator(&path)?;
+                fs::canonicalize(path)?
+            }
         };
         measure(&cli, &binary, &store).await?;
     }

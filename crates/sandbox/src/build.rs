@@ -1,8 +1,8 @@
 //! Builds the operator, which `cargo run` does not do for the demo or the benchmark.
 
 use std::env;
-use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -10,30 +10,19 @@ use serde_json::Value;
 use crate::process::tether;
 use crate::project_path;
 
-/// `flags` go to `cargo build`.
-pub fn operator(flags: &[&str]) -> Result<PathBuf> {
+/// The unoptimised binary that the tests use.
+pub fn operator() -> Result<PathBuf> {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     cargo
         .args([
             "build",
+            "--workspace",
             "--bin=efs-operator",
             "--message-format=json-render-diagnostics",
         ])
-        .args(flags)
         .arg("--manifest-path")
-        .arg(project_path("Cargo.toml"))
-        .stdin(Stdio::null())
-        .stderr(Stdio::inherit());
-    // `cargo run` sets these for us. Build scripts that watch them would run again, and so would
-    // the compiler on everything above them.
-    for (name, _) in env::vars_os() {
-        let text = name.to_string_lossy();
-        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
-            cargo.env_remove(name);
-        }
-    }
-    let output = tether(&mut cargo)?.output().context("cannot start cargo")?;
-    ensure!(output.status.success(), "the operator does not build");
+        .arg(project_path("Cargo.toml"));
+    let output = run(&mut cargo)?;
     let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
     let mut programs = messages
         .flatten()
@@ -41,4 +30,24 @@ pub fn operator(flags: &[&str]) -> Result<PathBuf> {
     programs
         .next()
         .context("cargo did not say where the operator is")
+}
+
+/// The release binary that the image holds.
+pub fn static_operator(output: &Path) -> Result<()> {
+    run(Command::new(project_path(".ci/static-binary")).arg(output)).map(drop)
+}
+
+fn run(build: &mut Command) -> Result<Output> {
+    build.stdin(Stdio::null()).stderr(Stdio::inherit());
+    // `cargo run` sets these for us. Build scripts that watch them would run again, and so would
+    // the compiler on everything above them.
+    for (name, _) in env::vars_os() {
+        let text = name.to_string_lossy();
+        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+            build.env_remove(name);
+        }
+    }
+    let output = tether(build)?.output().context("cannot start the build")?;
+    ensure!(output.status.success(), "the operator does not build");
+    Ok(output)
 }

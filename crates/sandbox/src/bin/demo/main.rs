@@ -26,7 +26,7 @@ metadata:
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     show::heading("Building the operator");
-    let binary = build::operator(&["--workspace"])?;
+    let binary = build::operator()?;
 
     show::heading("Starting a real Kubernetes control plane and a simulated AWS");
     let sandbox = Sandbox::start(Options::default()).await?;
