@@ -47,6 +47,10 @@ spec:
   storageClasses:
     - name: efs-private
       default: true
+      provisioner: Operator
+      namespaceSelector:
+        matchLabels: {storage: efs}
+        matchExpressions: [{key: stage, operator: NotIn, values: [sandbox]}]
       basePath: /private
       gidRange: {start: 1000, end: 2000}
       directoryPerms: "700"
@@ -72,6 +76,12 @@ spec:
       claims:
         - {namespace: ingest, name: datasets}
         - {namespace: training, name: datasets, readOnly: true}
+      selectedClaims:
+        - name: datasets
+          namespaceSelector:
+            matchLabels: {datasets: "true"}
+            matchExpressions: [{key: stage, operator: In, values: [test, live]}]
+          readOnly: true
   tags: {team: data}
   # With Delete, whatever deletes this object deletes the data: a prune, or removal of the CRD.
   deletionPolicy: RetainFileSystem

@@ -1,4 +1,4 @@
-# EKS on Fargate, which mounts EFS but cannot run the driver's controller. This needs no
+# A fixed volume for EKS on Fargate, which mounts EFS but cannot run the driver's controller. This needs no
 # controller and no role for it: pods use the claim "uploads", which is already bound.
 apiVersion: efs-operator.io/v1alpha1
 kind: EfsStorage

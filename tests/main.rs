@@ -21,6 +21,7 @@ mod jobs;
 mod leadership;
 mod network;
 mod observability;
+mod provisioner;
 mod renames;
 mod settings;
 mod sharing;

@@ -34,9 +34,29 @@ spec:
       expression: dyn(object)
     - name: versions
       expression: "[variables.before, variables.after].filter(version, version != null)"
+    - name: annotations
+      expression: variables.versions.map(version, version.metadata.?annotations.orValue({}))
     - name: wasLabelled
       expression: |-
         request.operation != "CREATE" && "efs-operator.io/storage" in variables.before.metadata.?labels.orValue({})
+    # The driver would delete the access point of any other volume that is released with the policy Delete.
+    - name: provisionedByOperator
+      expression: |-
+        variables.versions.map(version, version.metadata.name.startsWith("pvc-")
+          && version.metadata.?annotations[?"pv.kubernetes.io/provisioned-by"].orValue("") == "efs-operator.io/access-point"
+          && !version.metadata.?annotations[?"pv.kubernetes.io/migrated-to"].hasValue()).all(holds, holds)
+    - name: othersFinalizers
+      expression: |-
+        variables.versions.map(version,
+          version.metadata.?finalizers.orValue([]).filter(name, !name.startsWith("efs-operator.io/")))
+    - name: changesOnlyOwnFinalizers
+      expression: |-
+        request.operation == "UPDATE"
+        && variables.before.spec == variables.after.spec
+        && variables.before.metadata.?labels == variables.after.metadata.?labels
+        && variables.before.metadata.?ownerReferences == variables.after.metadata.?ownerReferences
+        && variables.annotations[0] == variables.annotations[1]
+        && variables.othersFinalizers[0] == variables.othersFinalizers[1]
     # Owners count, as a false one would have the garbage collector delete the object.
     - name: keepsMetadata
       expression: |-
@@ -44,8 +64,6 @@ spec:
         && variables.before.metadata.?labels == variables.after.metadata.?labels
         && variables.before.metadata.?ownerReferences == variables.after.metadata.?ownerReferences
         && variables.before.metadata.?finalizers == variables.after.metadata.?finalizers
-    - name: annotations
-      expression: variables.versions.map(version, version.metadata.?annotations.orValue({}))
     - name: changedAnnotations
       expression: |-
         (variables.annotations[0].map(key, key) + variables.annotations[1].map(key, key)).filter(key,
@@ -56,22 +74,24 @@ spec:
       expression: |-
         variables.resource != "persistentvolumes" || variables.versions.all(volume,
           volume.spec.?csi.?driver.orValue("") == "efs.csi.aws.com"
-          && (variables.wasLabelled || volume.metadata.name.matches(variables.volumeNames)))
+          && (variables.wasLabelled || volume.metadata.name.matches(variables.volumeNames)
+            || (variables.provisionedByOperator && (request.operation != "UPDATE" || variables.changesOnlyOwnFinalizers))))
     - reason: Forbidden
-      message: the operator's PersistentVolumes must have the reclaim policy Retain
+      message: the operator's PersistentVolumes must have the reclaim policy Retain, unless it provisioned them
       expression: |-
         variables.resource != "persistentvolumes" || request.operation == "DELETE"
-        || variables.after.spec.persistentVolumeReclaimPolicy == "Retain"
+        || variables.after.spec.persistentVolumeReclaimPolicy == "Retain" || variables.provisionedByOperator
     - reason: Forbidden
-      message: the operator may write only the claims of its own PersistentVolumes
+      message: the operator may write only the claims of its own PersistentVolumes, and its finalizers on others
       expression: |-
         variables.resource != "persistentvolumeclaims" || (variables.wasLabelled && request.operation == "DELETE")
         || variables.versions.all(claim, claim.spec.?volumeName.orValue("").matches(variables.volumeNames))
+        || variables.changesOnlyOwnFinalizers
     - reason: Forbidden
       message: the operator may change only the default mark on a StorageClass of another provisioner
       expression: |-
         variables.resource != "storageclasses"
-        || variables.versions.all(class, class.provisioner == "efs.csi.aws.com")
+        || variables.versions.all(class, class.provisioner in ["efs.csi.aws.com", "efs-operator.io/access-point"])
         || (variables.keepsMetadata
           && variables.before.?mountOptions == variables.after.?mountOptions
           && variables.before.?allowVolumeExpansion == variables.after.?allowVolumeExpansion

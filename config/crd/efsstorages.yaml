@@ -66,7 +66,7 @@ spec:
                 - message: write Retain or RetainFileSystem or Delete
                   rule: self in ['Retain', 'RetainFileSystem', 'Delete']
               dynamicProvisioning:
-                description: "Whether claims get volumes from a StorageClass. With `false` there is no StorageClass and no need of the driver's controller, which suits Fargate. Default: `true`."
+                description: "Whether claims get volumes from a StorageClass. With `false` there is no StorageClass and no need of the driver's controller. Default: `true`."
                 nullable: true
                 type: boolean
               fileSystem:
@@ -439,7 +439,7 @@ spec:
                       - message: "write three or four octal digits with a 7 for the owner, such as \"750\" or \"2775\": with less, the owner cannot use the directory"
                         rule: "!(type(self) in [string]) || size(self) in [3, 4] && int(self) / 100 % 10 == 7 && int(self) / 10 % 10 < 8 && int(self) % 10 < 8"
                     ensureUniqueDirectory:
-                      description: "Whether a random suffix of 37 characters follows `subPathPattern`. With `false`, claims with the same path share their files, so `owner` is required. Default: `true`."
+                      description: "Whether a unique suffix of 37 characters follows `subPathPattern`. With `false`, claims with the same path share their files, so `owner` is required. Default: `true`."
                       nullable: true
                       type: boolean
                     extraParameters:
@@ -447,7 +447,7 @@ spec:
                         maxLength: 1024
                         nullable: true
                         type: string
-                      description: "Further parameters for the driver, such as `reuseAccessPoint`, with values of up to 1024 characters. Keys that a field controls are refused. Default: none. At most 32 entries."
+                      description: "Further parameters for the driver, such as `reuseAccessPoint`, with values of up to 1024 characters. Keys that a field controls are refused. Excludes `provisioner: Operator`. Default: none. At most 32 entries."
                       maxProperties: 32
                       nullable: true
                       type: object
@@ -473,7 +473,7 @@ spec:
                       - message: "remove ensureUniqueDirectory from extraParameters: write the class's ensureUniqueDirectory"
                         rule: "!('ensureUniqueDirectory' in self)"
                     gidRange:
-                      description: "The numbers from which the driver picks each volume's user and group id. It uses no more than the first 10,000, and claims that are made together can get the same one. Excludes `owner`. Default: 50000 to 60000."
+                      description: "The numbers from which each volume's user and group id is picked. The driver uses no more than the first 10,000, and can give claims that are made together the same one. Excludes `owner`. Default: 50000 to 60000."
                       nullable: true
                       properties:
                         end:
@@ -534,6 +534,55 @@ spec:
                       x-kubernetes-validations:
                       - message: write a name of lower-case letters, digits, '-' and '.', with a letter or digit at each end
                         rule: self.matches(r'^([a-z0-9]+((-+|\.)[a-z0-9]+)*)$')
+                    namespaceSelector:
+                      description: "The namespaces whose claims get volumes. One that stops matching keeps those that it has. Needs `provisioner: Operator`. Default: every namespace."
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: "Further tests of its labels, all of which must hold. Default: none. At most 16 entries."
+                          items:
+                            properties:
+                              key:
+                                description: The label. Required. At most 317 characters.
+                                maxLength: 317
+                                minLength: 1
+                                type: string
+                              operator:
+                                description: "The test: `In`, `NotIn`, `Exists` or `DoesNotExist`. Required."
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: "The values for `In` and `NotIn`. Default: none. At most 64 entries."
+                                items:
+                                  maxLength: 63
+                                  type: string
+                                maxItems: 64
+                                nullable: true
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - message: write values with In or NotIn, and none with Exists or DoesNotExist
+                              rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                          maxItems: 16
+                          nullable: true
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            maxLength: 63
+                            nullable: true
+                            type: string
+                          description: "Labels that a namespace must have. Kubernetes gives each its name as `kubernetes.io/metadata.name`. Default: none. At most 16 entries."
+                          maxProperties: 16
+                          nullable: true
+                          type: object
+                      type: object
                     owner:
                       description: "One user and group for all volumes. Excludes `gidRange`. Default: a number from `gidRange` for each."
                       nullable: true
@@ -554,8 +603,15 @@ spec:
                       - uid
                       - gid
                       type: object
+                    provisioner:
+                      description: "Who gives each claim its access point: `Driver`, the CSI driver's controller, or `Operator`, which also works on Fargate and lets a claim choose its owner. After a change, bound volumes stay with whoever made them. Default: `Driver`."
+                      nullable: true
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write Driver or Operator
+                        rule: self in ['Driver', 'Operator']
                     reclaimPolicy:
-                      description: "What deleting a claim does to its PersistentVolume and access point: `Delete` or `Retain`. The driver leaves the files in both cases, unless it is configured to delete them. Default: `Delete`."
+                      description: "What deleting a claim does to its PersistentVolume and access point: `Delete` or `Retain`. The files stay in both cases, unless the driver provisions and is configured to delete them. Default: `Delete`."
                       nullable: true
                       type: string
                       x-kubernetes-validations:
@@ -590,6 +646,10 @@ spec:
                     rule: "!has(self.owner) || !has(self.gidRange)"
                   - message: "ensureUniqueDirectory: false needs owner: a directory that is used again keeps its first owner, and would shut out a volume with another number"
                     rule: "(has(self.ensureUniqueDirectory) ? self.ensureUniqueDirectory : true) || has(self.owner)"
+                  - message: "namespaceSelector needs provisioner: Operator, as the driver serves every namespace"
+                    rule: "!has(self.namespaceSelector) || has(self.provisioner) && self.provisioner == 'Operator'"
+                  - message: "remove extraParameters or provisioner: Operator: only the driver reads those parameters"
+                    rule: "!(has(self.provisioner) && self.provisioner == 'Operator') || !(has(self.extraParameters) && size(self.extraParameters) > 0)"
                   - message: "write a basePath of at most 3 levels and 59 characters: the driver adds the volume's name, and EFS allows 4 levels and 100 bytes"
                     rule: has(self.subPathPattern) || !has(self.basePath) || size(self.basePath.findAll('[^/]+')) <= 3 && size(bytes(self.basePath)) - size(self.basePath.findAll('/')) + size(self.basePath.findAll('[^/]+')) <= 59
                   - message: write a basePath (by default /dynamic_provisioning) and a subPathPattern of at most 4 levels together
@@ -720,6 +780,79 @@ spec:
                         rule: "!self.matches('(^|/)[.]')"
                       - message: "remove # < > ; ` | & ? ^ * and line breaks: EFS refuses them in a path"
                         rule: "!self.matches(r'[#<>;`|&?^*\\n]')"
+                    selectedClaims:
+                      description: "Claims to keep in every namespace that a selector matches, now or later. In each namespace `claims` wins, and then the first entry that matches. A namespace that stops matching loses its claim once no pod uses it. Default: none. At most 16 entries."
+                      items:
+                        properties:
+                          name:
+                            description: The claim's name in each namespace. Required. At most 253 characters.
+                            maxLength: 253
+                            type: string
+                            x-kubernetes-validations:
+                            - message: write a name of lower-case letters, digits, '-' and '.', with a letter or digit at each end
+                              rule: self.matches(r'^([a-z0-9]+((-+|\.)[a-z0-9]+)*)$')
+                          namespaceSelector:
+                            description: The namespaces that get the claim. It may not be empty. Required.
+                            properties:
+                              matchExpressions:
+                                description: "Further tests of its labels, all of which must hold. Default: none. At most 16 entries."
+                                items:
+                                  properties:
+                                    key:
+                                      description: The label. Required. At most 317 characters.
+                                      maxLength: 317
+                                      minLength: 1
+                                      type: string
+                                    operator:
+                                      description: "The test: `In`, `NotIn`, `Exists` or `DoesNotExist`. Required."
+                                      enum:
+                                      - In
+                                      - NotIn
+                                      - Exists
+                                      - DoesNotExist
+                                      type: string
+                                    values:
+                                      description: "The values for `In` and `NotIn`. Default: none. At most 64 entries."
+                                      items:
+                                        maxLength: 63
+                                        type: string
+                                      maxItems: 64
+                                      nullable: true
+                                      type: array
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - message: write values with In or NotIn, and none with Exists or DoesNotExist
+                                    rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                maxItems: 16
+                                nullable: true
+                                type: array
+                              matchLabels:
+                                additionalProperties:
+                                  maxLength: 63
+                                  nullable: true
+                                  type: string
+                                description: "Labels that a namespace must have. Kubernetes gives each its name as `kubernetes.io/metadata.name`. Default: none. At most 16 entries."
+                                maxProperties: 16
+                                nullable: true
+                                type: object
+                            type: object
+                            x-kubernetes-validations:
+                            - message: "write matchLabels or matchExpressions: an empty selector would give every namespace these files"
+                              rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
+                          readOnly:
+                            description: "Whether pods mount it read-only. Default: `false`."
+                            nullable: true
+                            type: boolean
+                        required:
+                        - name
+                        - namespaceSelector
+                        type: object
+                      maxItems: 16
+                      nullable: true
+                      type: array
                   required:
                   - name
                   - owner
@@ -730,7 +863,7 @@ spec:
                   - message: "path: / belongs to root, and EFS never changes its owner: write a directory of its own, or owner.uid: 0"
                     rule: "!has(self.path) || size(self.path.findAll('[^/]+')) > 0 || self.owner.uid == 0"
                   - message: "a volume's path cannot change: restore it, or add a volume with another name"
-                    rule: "(has(self.path) ? self.path : self.name).findAll('[^/]+') == (has(oldSelf.path) ? oldSelf.path : self.name).findAll('[^/]+') || !has(oldSelf.path) && has(oldSelf.claims) && size(oldSelf.claims) > 0"
+                    rule: "(has(self.path) ? self.path : self.name).findAll('[^/]+') == (has(oldSelf.path) ? oldSelf.path : self.name).findAll('[^/]+') || !has(oldSelf.path) && (has(oldSelf.claims) && size(oldSelf.claims) > 0 || has(oldSelf.selectedClaims) && size(oldSelf.selectedClaims) > 0)"
                   - message: "a volume's owner cannot change: restore it, or add a volume with another name"
                     rule: "self.owner.uid == oldSelf.owner.uid && self.owner.gid == oldSelf.owner.gid && (has(self.owner.secondaryGids) ? self.owner.secondaryGids : []) == (has(oldSelf.owner.secondaryGids) ? oldSelf.owner.secondaryGids : [])"
                   - message: "a volume's directoryPerms cannot change: restore it, or add a volume with another name"

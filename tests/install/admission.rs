@@ -126,14 +126,39 @@ async fn volumes() -> Result<()> {
             our_label(),
         )
     };
+    let made_by = |who: &str| annotations(json!({names::PROVISIONED_BY_ANNOTATION: who}));
+    let provisioned = |name, who| {
+        let policy = json!({"spec": {"persistentVolumeReclaimPolicy": "Delete"}});
+        with(with(volume(name, names::CSI_DRIVER), made_by(who)), policy)
+    };
+    sandbox
+        .apply(&provisioned("pvc-3", names::PROVISIONER))
+        .await?;
+    let migrated = annotations(json!({"pv.kubernetes.io/migrated-to": names::CSI_DRIVER}));
+    let finalizers = ["kubernetes.io/pv-protection", names::VOLUME_FINALIZER];
     let delete_data = || json!({"spec": {"persistentVolumeReclaimPolicy": "Delete"}});
     let rebind = || json!({"spec": {"claimRef": {"namespace": "default", "name": "homes"}}});
     let allowed = [
         create(VOLUMES, new()),
         patch(VOLUMES, ours, with(our_label(), rebind())),
         delete(VOLUMES, ours),
+        create(VOLUMES, provisioned("pvc-4", names::PROVISIONER)),
+        patch(
+            VOLUMES,
+            "pvc-3",
+            json!({"metadata": {"finalizers": finalizers}}),
+        ),
+        delete(VOLUMES, "pvc-3"),
     ];
     let denied = [
+        create(VOLUMES, provisioned("pvc-4", names::CSI_DRIVER)),
+        create(
+            VOLUMES,
+            with(provisioned("pvc-4", names::PROVISIONER), migrated),
+        ),
+        patch(VOLUMES, "pvc-1", made_by(names::PROVISIONER)),
+        patch(VOLUMES, "pvc-3", made_by(names::CSI_DRIVER)),
+        patch(VOLUMES, "pvc-3", rebind()),
         create(
             VOLUMES,
             with(
@@ -177,12 +202,26 @@ async fn claims() -> Result<()> {
     ] {
         sandbox.apply(&claim(name, volume)).await?;
     }
+    let held = &names::claim_finalizer("fs-0a1b2c3d");
+    let finalizers = |all: &[&str]| json!({"metadata": {"finalizers": all}});
     let allowed = [
         create(CLAIMS, with(claim("new", Some(ours)), our_label())),
         patch(CLAIMS, "homes", our_label()),
         delete(CLAIMS, "homes"),
+        patch(
+            CLAIMS,
+            "pending",
+            finalizers(&["kubernetes.io/pvc-protection", held]),
+        ),
     ];
     let denied = [
+        patch(CLAIMS, "pending", finalizers(&[held])),
+        patch(
+            CLAIMS,
+            "pending",
+            annotations(json!({names::OWNER_ANNOTATION: "1:1"})),
+        ),
+        patch(CLAIMS, "pending", false_owner()),
         create(CLAIMS, with(claim("new", None), our_label())),
         create(CLAIMS, claim("new", Some("pvc-1"))),
         patch(CLAIMS, "database", our_label()),
@@ -211,6 +250,7 @@ async fn classes() -> Result<()> {
     let zone = json!({"matchLabelExpressions": [{"key": "zone", "values": ["a"]}]});
     let allowed = [
         create(CLASSES, class("new", names::CSI_DRIVER)),
+        create(CLASSES, class("new", names::PROVISIONER)),
         patch(CLASSES, "efs", with(our_label(), options())),
         delete(CLASSES, "efs"),
         patch(CLASSES, "gp2", demotion),

@@ -3,6 +3,7 @@
 
 mod chart;
 mod churn;
+mod claims;
 mod create;
 mod fleet;
 mod instant;
@@ -58,6 +59,8 @@ enum Part {
     Terraform,
     /// Many objects at once in a large cluster, with AWS throttling
     Fleet,
+    /// Claims that the operator provisions: alone, and a thousand at once
+    Claims,
     /// Objects that come and go
     Churn,
     /// Measure nothing, and show the last results
@@ -112,6 +115,9 @@ async fn measure(cli: &Cli, binary: &Path, store: &Store) -> Result<()> {
     }
     if wants(Part::Terraform) {
         store.record("terraform", terraform::run()).await?;
+    }
+    if wants(Part::Claims) {
+        store.record("claims", claims::run(binary)).await?;
     }
     // These two mostly wait, so they overlap.
     let fleet = async {

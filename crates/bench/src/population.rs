@@ -5,7 +5,7 @@ use efs_operator_sandbox::Sandbox;
 use efs_operator_sandbox::driver::{DRIVER_NAME, csi_node};
 use efs_operator_sandbox::nodes::Compute;
 use futures::{StreamExt, TryStreamExt, stream};
-use k8s_openapi::api::core::v1::{Node, PersistentVolume};
+use k8s_openapi::api::core::v1::{Node, PersistentVolume, PersistentVolumeClaim};
 use kube::api::Patch;
 use serde_json::{Value, json};
 
@@ -70,7 +70,59 @@ pub async fn add_volumes(sandbox: &Sandbox, count: usize) -> Result<()> {
     handles.try_for_each_concurrent(REQUESTS_AT_ONCE, add).await
 }
 
-/// Its claim is not made, as the operator watches only claims of its own.
+/// What the claims of [`add_provisioned_claims`] are named after.
+pub const PROVISIONED: &str = "application-data";
+
+/// Claims with volumes and access points like the operator's own, on the only file system.
+pub async fn add_provisioned_claims(sandbox: &Sandbox, class: &str, count: usize) -> Result<()> {
+    let file_system = sandbox.aws().snapshot().await?.file_systems.remove(0);
+    let (id, model) = (&file_system.file_system_id, &file_system.access_points[0]);
+    let tags = Vec::from_iter(
+        model
+            .tags
+            .iter()
+            .map(|(key, value)| json!({"Key": key, "Value": value})),
+    );
+    let add = async |number: usize| {
+        let gid = FIRST_GID as usize + number;
+        let request = json!({
+            "FileSystemId": id, "ClientToken": format!("efs-claim-{number:054}"), "Tags": tags,
+            "PosixUser": {"Uid": gid, "Gid": gid}, "RootDirectory": model.root_directory,
+        });
+        let made = sandbox
+            .aws()
+            .call("efs", "CreateAccessPoint", request)
+            .await?;
+        let handle = format!(
+            "{id}::{}",
+            made["AccessPointId"].as_str().unwrap_or_default()
+        );
+        let mut volume = volume(number, &handle);
+        volume["metadata"]["annotations"]["pv.kubernetes.io/provisioned-by"] =
+            json!("efs-operator.io/access-point");
+        volume["spec"]["storageClassName"] = json!(class);
+        volume["spec"]["claimRef"]["uid"].take();
+        let claim = serde_json::from_value(json!({
+            "metadata": {"name": volume["spec"]["claimRef"]["name"]},
+            "spec": {
+                "accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "5Gi"}},
+                "storageClassName": class, "volumeName": volume["metadata"]["name"],
+            },
+        }));
+        let (volumes, claims) = (
+            sandbox.all::<PersistentVolume>(),
+            sandbox.namespaced::<PersistentVolumeClaim>("default"),
+        );
+        volumes
+            .create(&Default::default(), &serde_json::from_value(volume)?)
+            .await?;
+        claims.create(&Default::default(), &claim?).await?;
+        anyhow::Ok(())
+    };
+    let numbers = stream::iter(0..count).map(Ok);
+    numbers.try_for_each_concurrent(REQUESTS_AT_ONCE, add).await
+}
+
 fn volume(number: usize, handle: &str) -> Value {
     let uid = format!("00000000-0000-4000-8000-{number:012x}");
     json!({
@@ -78,7 +130,7 @@ fn volume(number: usize, handle: &str) -> Value {
         "spec": {
             "accessModes": ["ReadWriteMany"],
             "capacity": {"storage": "5Gi"},
-            "claimRef": {"namespace": "default", "name": format!("application-data-{number}"), "uid": uid},
+            "claimRef": {"namespace": "default", "name": format!("{PROVISIONED}-{number}"), "uid": uid},
             "persistentVolumeReclaimPolicy": "Retain",
             "csi": {"driver": DRIVER_NAME, "volumeHandle": handle},
         },

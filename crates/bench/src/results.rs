@@ -8,13 +8,14 @@ use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{churn, create, fleet, instant, terraform, usage};
+use crate::{churn, claims, create, fleet, instant, terraform, usage};
 
 pub struct Results {
     pub instant: Option<Record<instant::Figures>>,
     pub create: Option<Record<Vec<create::Run>>>,
     pub terraform: Option<Record<terraform::Figures>>,
     pub fleet: Option<Record<Vec<fleet::Figures>>>,
+    pub claims: Option<Record<claims::Figures>>,
     pub churn: Option<Record<churn::Figures>>,
 }
 
@@ -39,6 +40,7 @@ impl Results {
             of(&self.create),
             of(&self.terraform),
             of(&self.fleet),
+            of(&self.claims),
             of(&self.churn),
         ]
     }
@@ -82,6 +84,7 @@ impl Store {
             create: self.read("create")?,
             terraform: self.read("terraform")?,
             fleet: self.read("fleet")?,
+            claims: self.read("claims")?,
             churn: self.read("churn")?,
         })
     }

@@ -63,7 +63,7 @@ pub async fn cluster() -> Result<Sandbox> {
             subnet_prefix: 20,
             ..NewCluster::default()
         },
-        exclusive: true,
+        large: true,
         ..Options::default()
     };
     let sandbox = Sandbox::start(options).await?;

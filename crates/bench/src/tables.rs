@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::create::Run;
 use crate::results::{Results, most};
 use crate::stage::Cost;
-use crate::{churn, fleet, instant, terraform};
+use crate::{churn, claims, fleet, instant, terraform};
 
 /// The published page has the figures alone.
 pub fn render(results: &Results, with_targets: bool) -> String {
@@ -19,6 +19,10 @@ pub fn render(results: &Results, with_targets: bool) -> String {
             .fleet
             .as_ref()
             .map(|it| fleets(&it.figures, with_targets)),
+        results
+            .claims
+            .as_ref()
+            .map(|it| claims(&it.figures, with_targets)),
         results.churn.as_ref().map(|it| churn(&it.figures)),
         Some(conditions(results)),
     ];
@@ -130,6 +134,25 @@ fn fleets(fleets: &[fleet::Figures], with_targets: bool) -> String {
     let sizes = fleets.iter().map(|it| format!("{} objects", it.objects));
     let header: Vec<_> = [String::new()].into_iter().chain(sizes).collect();
     judged_table("Fleets", header, &rows, fleets.len(), with_targets)
+}
+
+#[rustfmt::skip]
+fn claims(figures: &claims::Figures, with_targets: bool) -> String {
+    use Target::*;
+    let alone = |pick: fn(&claims::Alone) -> f64| figures.alone.iter().map(|all| all.iter().map(pick).collect()).collect();
+    let rush = |value: f64| vec![vec![value], Vec::new()];
+    let two_calls_each = 2.0 * claims::AT_ONCE as f64 / claims::EFS_CALLS_PER_SECOND;
+    let rows = [
+        Row("One claim: access point available, to Bound", EXACT_SECONDS, AtMost(1.0), alone(|it| it.after_available)),
+        Row("One claim: made, to Bound, less AWS's own time", EXACT_SECONDS, None, alone(|it| it.overhead)),
+        Row("One claim: AWS calls", COUNT, None, alone(|it| it.calls as f64)),
+        Row("1,000 at once, to all Bound", SECONDS, AtMost(1.2 * two_calls_each), rush(figures.rush_seconds)),
+        Row("EFS calls for that", COUNT, None, rush(figures.rush_calls as f64)),
+        Row("Different GIDs among them", COUNT, None, rush(figures.rush_gids as f64)),
+        Row("Peak memory", MIB, AtMost(100.0), figures.peak_mib.map(|it| vec![it]).into()),
+    ];
+    let header = [String::new(), "From empty".to_owned(), format!("Among {} claims", claims::IN_ALL)];
+    judged_table("Claims that the operator provisions", header.into(), &rows, 2, with_targets)
 }
 
 fn judged_table(

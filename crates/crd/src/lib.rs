@@ -10,6 +10,7 @@ mod network;
 mod offline;
 mod resource;
 mod rules;
+mod selector;
 mod spec;
 mod status;
 mod storage_class;
@@ -22,6 +23,7 @@ pub use network::*;
 #[cfg(feature = "offline-validation")]
 pub use offline::{Problem, validate};
 pub use resource::*;
+pub use selector::*;
 pub use spec::*;
 pub use status::*;
 pub use storage_class::*;

@@ -20,7 +20,7 @@ pub struct EfsStorageSpec {
     #[serde(deserialize_with = "or_default", skip_serializing_if = "is_unset")]
     pub network: NetworkSpec,
     /// Whether claims get volumes from a StorageClass. With `false` there is no StorageClass and
-    /// no need of the driver's controller, which suits Fargate. Default: `true`.
+    /// no need of the driver's controller. Default: `true`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dynamic_provisioning: Option<bool>,
     /// The StorageClasses, each of which gives every claim an access point of its own. Changing a

@@ -3,6 +3,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::NamespaceSelector;
 use crate::rules::directories::DEFAULT_BASE_PATH;
 use crate::rules::{self, each};
 use crate::unset::{is_unset, or_default, set_entries};
@@ -18,14 +19,24 @@ pub struct StorageClassSpec {
     /// when this one ends. Only one class may say `true`. Default: `false`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub default: Option<bool>,
+    /// Who gives each claim its access point: `Driver`, the CSI driver's controller, or `Operator`,
+    /// which also works on Fargate and lets a claim choose its owner. After a change, bound volumes
+    /// stay with whoever made them. Default: `Driver`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provisioner: Option<Provisioner>,
+    /// The namespaces whose claims get volumes. One that stops matching keeps those that it has.
+    /// Needs `provisioner: Operator`. Default: every namespace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace_selector: Option<NamespaceSelector>,
     /// The directory that holds the volumes' directories. A volume's whole path must fit 4 levels
     /// and 100 bytes, which without `subPathPattern` leaves 3 levels and 59 bytes for this.
     /// Default: `/dynamic_provisioning`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(transform = rules::directories::path)]
     pub base_path: Option<String>,
-    /// The numbers from which the driver picks each volume's user and group id. It uses no more
-    /// than the first 10,000, and claims that are made together can get the same one. Excludes `owner`. Default: 50000 to 60000.
+    /// The numbers from which each volume's user and group id is picked. The driver uses no more
+    /// than the first 10,000, and can give claims that are made together the same one. Excludes
+    /// `owner`. Default: 50000 to 60000.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gid_range: Option<GidRange>,
     /// The mode of each volume's directory, as three or four octal digits in quotes, such as
@@ -42,13 +53,13 @@ pub struct StorageClassSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(transform = rules::directories::sub_path_pattern)]
     pub sub_path_pattern: Option<String>,
-    /// Whether a random suffix of 37 characters follows `subPathPattern`. With `false`, claims
+    /// Whether a unique suffix of 37 characters follows `subPathPattern`. With `false`, claims
     /// with the same path share their files, so `owner` is required. Default: `true`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ensure_unique_directory: Option<bool>,
     /// What deleting a claim does to its PersistentVolume and access point: `Delete` or `Retain`.
-    /// The driver leaves the files in both cases, unless it is configured to delete them. Default:
-    /// `Delete`.
+    /// The files stay in both cases, unless the driver provisions and is configured to delete them.
+    /// Default: `Delete`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reclaim_policy: Option<ReclaimPolicy>,
     /// When a claim gets its volume: `Immediate` or `WaitForFirstConsumer`. Default: `Immediate`.
@@ -80,7 +91,7 @@ pub struct StorageClassSpec {
     #[schemars(transform = rules::max_entries(32), transform = rules::kubernetes::annotations)]
     pub annotations: BTreeMap<String, String>,
     /// Further parameters for the driver, such as `reuseAccessPoint`, with values of up to 1024
-    /// characters. Keys that a field controls are refused. Default: none.
+    /// characters. Keys that a field controls are refused. Excludes `provisioner: Operator`. Default: none.
     #[serde(
         default,
         deserialize_with = "set_entries",
@@ -93,6 +104,10 @@ pub struct StorageClassSpec {
 impl StorageClassSpec {
     pub fn is_default(&self) -> bool {
         self.default.unwrap_or(false)
+    }
+
+    pub fn provisioner(&self) -> Provisioner {
+        self.provisioner.unwrap_or_default()
     }
 
     pub fn base_path(&self) -> String {
@@ -164,4 +179,11 @@ pub enum VolumeBindingMode {
     #[default]
     Immediate,
     WaitForFirstConsumer,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Provisioner {
+    #[default]
+    Driver,
+    Operator,
 }

@@ -30,6 +30,17 @@ pub(crate) fn set_entries<'de, D: Deserializer<'de>>(
         .collect())
 }
 
+/// A map of strings, for where leaving a key out would widen what is meant.
+pub(crate) fn nulls_as_empty<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<BTreeMap<String, String>, D::Error> {
+    let entries: BTreeMap<String, Option<String>> = or_default(deserializer)?;
+    Ok(entries
+        .into_iter()
+        .map(|(key, value)| (key, value.unwrap_or_default()))
+        .collect())
+}
+
 /// A list of free-form objects, each less its null fields.
 pub(crate) fn set_fields<'de, D: Deserializer<'de>>(
     deserializer: D,

@@ -1,9 +1,11 @@
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::rules::{self, keyed_by};
 use crate::unset::{is_unset, or_default};
-use crate::{DEFAULT_DIRECTORY_PERMS, clean_path};
+use crate::{DEFAULT_DIRECTORY_PERMS, NamespaceSelector, clean_path};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -35,11 +37,41 @@ pub struct VolumeSpec {
     )]
     #[schemars(length(max = 64), transform = keyed_by("namespace"))]
     pub claims: Vec<ClaimSpec>,
+    /// Claims to keep in every namespace that a selector matches, now or later. In each namespace
+    /// `claims` wins, and then the first entry that matches. A namespace that stops matching loses
+    /// its claim once no pod uses it. Default: none.
+    #[serde(
+        default,
+        deserialize_with = "or_default",
+        skip_serializing_if = "is_unset"
+    )]
+    #[schemars(length(max = 16))]
+    pub selected_claims: Vec<SelectedClaimSpec>,
 }
 
 impl VolumeSpec {
     pub fn path(&self) -> String {
         clean_path(self.path.as_deref().unwrap_or(&self.name))
+    }
+
+    pub fn has_claims(&self) -> bool {
+        !self.claims.is_empty() || !self.selected_claims.is_empty()
+    }
+
+    /// The claim that `selectedClaims` gives a namespace with these labels.
+    pub fn selected_claim(
+        &self,
+        namespace: &str,
+        labels: &BTreeMap<String, String>,
+    ) -> Option<ClaimSpec> {
+        let mut entries = self.selected_claims.iter();
+        let entry = entries.find(|it| it.namespace_selector.selects(labels))?;
+        let is_listed = self.claims.iter().any(|it| it.namespace == namespace);
+        (!is_listed).then(|| ClaimSpec {
+            namespace: namespace.to_owned(),
+            name: entry.name.clone(),
+            read_only: entry.read_only,
+        })
     }
 
     pub fn directory_perms(&self) -> &str {
@@ -84,4 +116,18 @@ impl ClaimSpec {
     pub fn read_only(&self) -> bool {
         self.read_only.unwrap_or(false)
     }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SelectedClaimSpec {
+    /// The claim's name in each namespace. Required.
+    #[schemars(transform = rules::kubernetes::subdomain)]
+    pub name: String,
+    /// The namespaces that get the claim. It may not be empty. Required.
+    #[schemars(transform = rules::kubernetes::narrow_selector)]
+    pub namespace_selector: NamespaceSelector,
+    /// Whether pods mount it read-only. Default: `false`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub read_only: Option<bool>,
 }

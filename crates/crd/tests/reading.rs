@@ -95,7 +95,8 @@ proptest! {
     #[test]
     fn null_reads_as_absent_and_neither_is_written(chosen in proptest::sample::subsequence(pointers(), 1..6)) {
         let (mut with_nulls, mut without) = (all_settings(), all_settings());
-        for pointer in &chosen {
+        // Leaving a label out would widen its selector, so there a null is the empty value.
+        for pointer in chosen.iter().filter(|it| !it.contains("/matchLabels/")) {
             replace(&mut with_nulls, pointer, Value::Null);
             remove(&mut without, pointer);
         }

@@ -8,7 +8,7 @@ use crate::model::facts::{
     ClaimDetails, ClaimPhase, Class, Failure, PodCredentials, StorageSummary,
 };
 use crate::model::{AwsRead, Observed, Plan, Read, Source, World, timing};
-use crate::parts::driver::{identity, is_own_role, pods};
+use crate::parts::driver::{identity, is_needed_by, is_own_role, pods};
 use crate::parts::part::{Part, assemble};
 use crate::parts::{DriverInput, DriverReport, PieceReport};
 use crate::status::{Problem, Reason, WarningReason};
@@ -22,13 +22,9 @@ pub fn plan_driver(input: &DriverInput<'_>, source: &dyn Source) -> Plan<DriverR
     let exam = Exam::new(&world, input.settings, Examiner::Operator, input.now);
     let [mut of_nodes, mut of_controller] = std::array::from_fn(|_| Part::new(input.attempts));
     let node_plugin = Some(check_node_plugin(input, &exam, &mut of_nodes));
-    let controller = match world.storages() {
+    let controller = match users_of_controller(&world) {
         Err(_) => input.previous.controller.clone(),
-        Ok(storages) => {
-            // Nothing is made for an object until its finalizer ensures that it can be removed again.
-            let is_user =
-                |it: &&StorageSummary| it.has_classes() && it.has_finalizer && !it.deleting;
-            let users: Vec<_> = storages.iter().filter(is_user).collect();
+        Ok(users) => {
             (!users.is_empty()).then(|| plan_controller(input, &exam, &mut of_controller, &users))
         }
     };
@@ -37,6 +33,17 @@ pub fn plan_driver(input: &DriverInput<'_>, source: &dyn Source) -> Plan<DriverR
         node_plugin,
     };
     assemble(&world, [of_nodes, of_controller], report)
+}
+
+/// Nothing is made for an object until its finalizer ensures that it can be removed again.
+fn users_of_controller(world: &World<'_>) -> Observed<Vec<StorageSummary>> {
+    let mut users = Vec::new();
+    for storage in world.storages()?.iter() {
+        if storage.has_finalizer && !storage.deleting && is_needed_by(world, storage)? {
+            users.push(storage.clone());
+        }
+    }
+    Ok(users)
 }
 
 fn check_node_plugin(input: &DriverInput<'_>, exam: &Exam<'_>, part: &mut Part<'_>) -> PieceReport {
@@ -72,7 +79,7 @@ fn plan_controller(
     input: &DriverInput<'_>,
     exam: &Exam<'_>,
     part: &mut Part<'_>,
-    users: &[&StorageSummary],
+    users: &[StorageSummary],
 ) -> PieceReport {
     let (world, settings, previous) = (
         exam.world,
@@ -141,7 +148,7 @@ fn check_permissions(
     exam: &Exam<'_>,
     part: &mut Part<'_>,
     arn: &str,
-    users: &[&StorageSummary],
+    users: &[StorageSummary],
     is_brief: bool,
 ) -> Findings {
     let with_id = users
@@ -217,7 +224,9 @@ fn warn_of_refusals(world: &World<'_>, part: &mut Part<'_>) -> Observed<()> {
     {
         let waits_for_ours = |claim: &ClaimDetails| {
             let is_its = |class: &Class| {
-                class.storage().is_some() && claim.class.as_ref() == Some(&class.name)
+                class.is_drivers()
+                    && class.storage().is_some()
+                    && claim.class.as_ref() == Some(&class.name)
             };
             claim.uid == *uid && claim.phase == ClaimPhase::Pending && classes.iter().any(is_its)
         };

@@ -75,7 +75,7 @@ pub fn check_classes(cx: &Context<'_>, part: &mut Part<'_>, target: &Target, nam
         let refused = make(exam, part, |found| {
             classes::check_refusals(found, class);
             targets::check_named(exam, found, target.id(), &classes::user(class))?;
-            match role.filter(|_| !classes::sends_tags(class)) {
+            match role.filter(|_| class.is_drivers() && !classes::sends_tags(class)) {
                 Some(role) => permissions::check_untagged(exam, found, role, class, target.id()),
                 None => Ok(()),
             }

@@ -6,7 +6,7 @@
 //! [`converge`] is that loop.
 //!
 //! Each folder uses only those before it: `model`, `iam`, `mounts`, `status`, `parts`,
-//! `checks`.
+//! `checks`, `provisioning`.
 
 pub mod checks;
 mod converge;
@@ -16,6 +16,7 @@ pub mod iam;
 pub mod model;
 pub mod mounts;
 pub mod parts;
+pub mod provisioning;
 pub mod status;
 mod storage;
 

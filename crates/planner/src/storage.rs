@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::findings;
-use crate::model::facts::has_finalizer;
+use crate::model::facts::{ClaimRef, has_finalizer};
 use crate::model::{AwsStep, KubeStep, Notice, Observed, Plan, Source, Step, World};
 use crate::parts::context::Context;
 use crate::parts::part::{Part, assemble};
@@ -19,6 +19,8 @@ pub struct StorageOutcome {
     pub status: EfsStorageStatus,
     /// Events to publish when this status is written or the finalizer is removed.
     pub notices: Vec<Notice>,
+    /// Events for selected claims, each to be published once.
+    pub claim_notices: Vec<(ClaimRef, Notice)>,
     /// All that a person must settle. The conditions show only the worst of each part.
     pub obstacles: Vec<Problem>,
     pub size_bytes: Option<u64>,
@@ -35,6 +37,7 @@ pub fn plan(input: &Input<'_>, source: &dyn Source) -> Plan<StorageOutcome> {
     let mut outcome = StorageOutcome {
         status: cx.previous.clone(),
         notices: Vec::new(),
+        claim_notices: Vec::new(),
         obstacles: Vec::new(),
         size_bytes: None,
         access_points: None,
@@ -64,6 +67,9 @@ pub fn plan(input: &Input<'_>, source: &dyn Source) -> Plan<StorageOutcome> {
         .iter_mut()
         .flat_map(|part| std::mem::take(&mut part.notices))
         .collect();
+    outcome.claim_notices = (parts.iter_mut())
+        .flat_map(|part| std::mem::take(&mut part.claim_notices))
+        .collect();
     let problems: Vec<_> = parts.iter().flat_map(|part| &part.problems).collect();
     let stalls = problems
         .iter()
@@ -88,7 +94,9 @@ pub fn plan(input: &Input<'_>, source: &dyn Source) -> Plan<StorageOutcome> {
 /// Whether its finalizer, classes and claims are there. This needs no call to AWS.
 pub fn looks_intact(storage: &EfsStorage, world: &World<'_>) -> Observed<bool> {
     let name = storage.metadata.name.as_deref().unwrap_or_default();
-    if !has_finalizer(storage) {
+    // Namespaces may have come or gone.
+    let selects = (storage.spec.volumes.iter()).any(|it| !it.selected_claims.is_empty());
+    if selects || !has_finalizer(storage) {
         return Ok(false);
     }
     let (classes, claims) = (world.classes(), world.claims_of(name));

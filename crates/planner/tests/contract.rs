@@ -40,6 +40,26 @@ fn names_are_frozen() {
         names::access_point_token("demo", "shared", "homes", "fs-1 /homes 1000 100  700"),
         "efs-operator-shared-homes-7028be6fdff4-45b753686d8b"
     );
+    assert_eq!(
+        names::claim_token("uid", "fs-1"),
+        "efs-claim-uid-fs-1-92ef21a4115e"
+    );
+}
+
+#[test]
+fn what_marks_a_provisioned_claim_is_frozen() {
+    let names = [
+        names::PROVISIONER,
+        names::VOLUME_FINALIZER,
+        &names::claim_finalizer("fs-1"),
+        names::CLAIM_NAMESPACE_TAG,
+        names::CLAIM_NAME_TAG,
+        names::OWNER_ANNOTATION,
+    ];
+    assert_eq!(
+        names.join(" ").replace("efs-operator.io/", ""),
+        "access-point access-point provisioning-fs-1 claim-namespace claim-name owner"
+    );
 }
 
 #[test]

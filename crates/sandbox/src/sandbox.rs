@@ -27,6 +27,8 @@ pub struct Options {
     pub installed: Installed,
     /// A control plane that nothing has used before or will use afterwards.
     pub exclusive: bool,
+    /// Like `exclusive`, with Kubernetes' usual pause between the binder's rounds.
+    pub large: bool,
     /// Another sandbox's account, instead of an empty one.
     pub account: Option<Aws>,
 }
@@ -160,6 +162,12 @@ impl Sandbox {
 async fn borrow_control_plane(options: &Options) -> Result<Loan<ControlPlane>> {
     static INSTALLED: Pool<ControlPlane> = Pool::new();
     static BARE: Pool<ControlPlane> = Pool::new();
+    if options.large {
+        return Ok(Loan::new(
+            ControlPlane::start_large(options.installed).await?,
+            None,
+        ));
+    }
     let pool = match options.installed {
         _ if options.exclusive => None,
         Installed::CrdAndRbac => Some(&INSTALLED),

@@ -1,20 +1,17 @@
-//! Why a claim is not Bound, by the rules of Kubernetes' binder and then of the driver.
+//! Why a claim is not Bound, by the rules of Kubernetes' binder and then of its provisioner.
 
-use efs_operator_crd::VolumeBindingMode;
-use efs_operator_planner::checks::classes::{path_refusal, provisions};
+use efs_operator_crd::{Provisioner, VolumeBindingMode};
+use efs_operator_planner::checks::classes::provisions;
 use efs_operator_planner::checks::{Cause, Checked, Findings, doubt};
 use efs_operator_planner::model::facts::{
     ClaimDetails, ClaimPhase, Class, DriverVolume, Tags, Volume,
 };
-use efs_operator_planner::model::names;
 use efs_operator_planner::model::words::{list, list_all};
-use efs_operator_planner::parts::classes::meaning::effective_parameters;
+use efs_operator_planner::provisioning::order::{self, Answer, RECREATE};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
 use super::evidence::{Evidence, weigh};
 use super::symptoms::{self, PROVISIONING};
-
-const RECREATE: &str = "A claim's spec cannot be edited, so delete this one, which holds no files yet, and create it again.";
 
 pub fn class_of<'a>(classes: &'a [Class], claim: &ClaimDetails) -> Option<&'a Class> {
     classes
@@ -62,6 +59,10 @@ pub fn follow(evidence: &Evidence<'_>, found: &mut Findings, claim: &ClaimDetail
     let classes = evidence.exam.world.classes()?;
     let class = class_of(&classes, claim);
     let candidates = || evidence.volumes.iter().filter(|it| is_meant_for(it, claim));
+    if let Answer::Refused(refusal) = order::judge(evidence.exam.world, claim)? {
+        found.all.push(refusal);
+        return Ok(());
+    }
     match class {
         Some(class) if awaits_consumer(class, claim) => found.warn(
             Cause::NoConsumer,
@@ -69,8 +70,11 @@ pub fn follow(evidence: &Evidence<'_>, found: &mut Findings, claim: &ClaimDetail
             "Start such a pod. If there is one, run `efs-operator doctor` on it.",
         ),
         _ if candidates().any(|it| mismatches(it, claim).is_empty()) => await_binder(found),
-        Some(class) if class.provisioner == names::CSI_DRIVER && provisions(class) => {
+        Some(class) if class.is_drivers() && provisions(class) => {
             follow_to_driver(evidence, found, claim, class)
+        }
+        Some(class) if class.efs_provisioner() == Some(Provisioner::Operator) => {
+            follow_to_operator(evidence, found, claim, class)
         }
         _ if candidates().next().is_some() => {
             let why = candidates().map(|it| format!("{} ({})", it.volume.name, list_all(mismatches(it, claim))));
@@ -80,7 +84,7 @@ pub fn follow(evidence: &Evidence<'_>, found: &mut Findings, claim: &ClaimDetail
                 format!("Make them agree. {RECREATE} {FREE}"),
             );
         }
-        Some(class) if class.provisioner != names::CSI_DRIVER => {
+        Some(class) if !class.is_drivers() => {
             let message = format!("The claim's class {} is not of the EFS driver.", class.name);
             return Err(doubt(message, format!("If it is meant for EFS, correct its storageClassName. {RECREATE}")));
         }
@@ -237,47 +241,44 @@ fn selects(selector: &LabelSelector, labels: &Tags) -> bool {
         })
 }
 
+/// The operator's own Event has the cause and the cure.
+fn follow_to_operator(
+    evidence: &Evidence<'_>,
+    found: &mut Findings,
+    claim: &ClaimDetails,
+    class: &Class,
+) {
+    let report = evidence.checks(&[class], &[], None);
+    let of_gids = (report.checks.iter().flat_map(|it| &it.findings))
+        .find(|it| it.reason == Cause::GidRangeFull && claim.owner.is_none());
+    let told = (evidence.failures_of(&claim.uid).into_iter()).find(|it| it.is_from_operator);
+    match (of_gids, told) {
+        (Some(full), _) => found.all.push(full.clone()),
+        (None, Some(failure)) => found.fault(
+            Cause::StorageFailed,
+            "The operator could not provision the claim.",
+            format!("Its last Event says: {}", failure.message),
+        ),
+        (None, None) if evidence.is_usual_wait(claim.created) => found.warn(
+            Cause::StillWaiting,
+            "Nothing has failed yet, and the wait is under two minutes.",
+            "Run this again shortly.",
+        ),
+        (None, None) => found.doubt(
+            "The operator has not provisioned the claim in two minutes, and no Event says why.",
+            "Check that the operator runs, and read its log.",
+        ),
+    }
+}
+
 fn follow_to_driver(
     evidence: &Evidence<'_>,
     found: &mut Findings,
     claim: &ClaimDetails,
     class: &Class,
 ) {
-    let terms = &claim.terms;
-    let has_mode = |mode: &str| terms.access_modes.iter().any(|it| it == mode);
-    let refusals = [
-        (terms.is_block, "volumeMode: Block"),
-        (
-            has_mode("ReadOnlyMany") && !has_mode("ReadWriteMany"),
-            "ReadOnlyMany without ReadWriteMany",
-        ),
-        (
-            terms.attributes_class.is_some(),
-            "a volumeAttributesClassName",
-        ),
-        (claim.selector.is_some(), "a selector"),
-        (claim.has_data_source, "a data source"),
-    ];
-    let refused = list_all(refusals.iter().filter(|it| it.0).map(|it| it.1));
-    if !refused.is_empty() {
-        let message = format!("The EFS driver provisions no claim that has {refused}.");
-        return found.fault(
-            Cause::ClaimRefused,
-            message,
-            format!("Leave that out. {RECREATE}"),
-        );
-    }
-    if let Some(flaw) = path_refusal(
-        &effective_parameters(&class.parameters),
-        &claim.namespace,
-        &claim.name,
-    ) {
-        let cure = "Shorten the claim's name, or correct the class's basePath or subPathPattern.";
-        return found.fault(
-            Cause::PathRefused,
-            format!("The claim's path {flaw}."),
-            cure,
-        );
+    if let Some(refusal) = order::refusal(claim, class) {
+        return found.all.push(refusal);
     }
     let report = evidence.checks(&[class], &[], None);
     let failures = evidence.failures_of(&claim.uid);

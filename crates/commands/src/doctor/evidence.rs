@@ -66,6 +66,10 @@ impl<'a> Evidence<'a> {
             .clone()
     }
 
+    pub fn is_usual_wait(&self, since: Timestamp) -> bool {
+        self.exam.is_within(USUAL_WAIT, since)
+    }
+
     /// For a claim or a pod that waits with no Event to say why. Any fault of `topics` would do that.
     pub fn weigh_silence(
         &self,
@@ -76,7 +80,7 @@ impl<'a> Evidence<'a> {
     ) {
         match first_of(report, topics, |it| it.verdict == Verdict::Fault) {
             Some(fault) => found.all.push(fault.clone()),
-            None if self.exam.is_within(USUAL_WAIT, since) => found.warn(
+            None if self.is_usual_wait(since) => found.warn(
                 Cause::StillWaiting,
                 "Nothing has failed yet, and the wait is under two minutes.",
                 "Run this again shortly.",

@@ -30,7 +30,7 @@ pub fn explain(
         message,
         ..
     } = failure;
-    if !may_be_ours(world, settings, failure)? {
+    if failure.is_from_operator || !may_be_ours(world, settings, failure)? {
         return Ok(None);
     }
     let exam = &Exam::new(world, settings, Examiner::Operator, now);
@@ -128,8 +128,7 @@ fn storage_of(
             .map(|name| world.driver_volume(name))
             .transpose()?
             .unwrap_or_default();
-        let class =
-            binding::class_of(&classes, claim).filter(|it| it.provisioner == names::CSI_DRIVER);
+        let class = binding::class_of(&classes, claim).filter(|it| it.efs_provisioner().is_some());
         let keeper = (volume.iter().find_map(|it| it.volume.storage.as_deref()))
             .or(class.and_then(|it| it.storage()));
         if let Some(keeper) = keeper.filter(|it| names::is_object_name(it)) {

@@ -19,7 +19,7 @@ use efs_operator_planner::checks::{
 pub use efs_operator_planner::checks::{Cause, Check, Report, Verdict};
 use efs_operator_planner::model::facts::{ClaimDetails, Class, DriverVolume, PodDetails};
 use efs_operator_planner::model::words::list;
-use efs_operator_planner::model::{Settings, World, names};
+use efs_operator_planner::model::{Settings, World};
 use evidence::Evidence;
 pub use explanation::{Explanation, explain};
 use jiff::Timestamp;
@@ -91,7 +91,7 @@ fn examine_storage(evidence: &Evidence<'_>, report: &mut Report, name: Option<&s
 
     let all_classes = report.listed("StorageClasses", world.classes());
     let classes: Vec<&Class> = (all_classes.iter())
-        .filter(|class| class.provisioner == names::CSI_DRIVER)
+        .filter(|class| class.efs_provisioner().is_some())
         .filter(|it| is_chosen(&[Some(&it.name), it.storage(), it.file_system_id()]))
         .collect();
     let volumes: Vec<&DriverVolume> = (evidence.volumes.iter())
@@ -215,7 +215,7 @@ fn examine_claims(
             .iter()
             .find(|it| Some(&it.volume.name) == claim.volume.as_ref());
         let class =
-            binding::class_of(&all_classes, claim).filter(|it| it.provisioner == names::CSI_DRIVER);
+            binding::class_of(&all_classes, claim).filter(|it| it.efs_provisioner().is_some());
         report.check(
             &format!("Claim {}/{}", claim.namespace, claim.name),
             Topic::Binding,

@@ -62,7 +62,7 @@ pub fn follow(evidence: &Evidence<'_>, found: &mut Findings, pod: &PodDetails) -
                     .values()
                     .any(|it| claim.volume.as_ref() == Some(&it.volume.name))
                     || binding::class_of(&classes, claim)
-                        .is_some_and(|it| it.provisioner == names::CSI_DRIVER)
+                        .is_some_and(|it| it.efs_provisioner().is_some())
             };
             let may_be_efs =
                 claims.iter().all(is_efs) || volumes.values().any(|it| it.volume.has_node_affinity);

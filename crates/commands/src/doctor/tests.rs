@@ -5,6 +5,8 @@ use efs_operator_planner::model::facts::*;
 use efs_operator_planner::model::{Fact, Fault, FaultKind, Observed, Read, Source};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
+use efs_operator_planner::model::names;
+
 use super::*;
 
 const ID: &str = "fs-01234567";

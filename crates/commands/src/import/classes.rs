@@ -30,7 +30,7 @@ pub fn file_system_id(classes: &[Class], source: &str) -> Result<String, Refusal
             return Ok(source.to_owned());
         }
         let known: Vec<_> = (classes.iter())
-            .filter(|class| class.provisioner == names::CSI_DRIVER)
+            .filter(|class| class.efs_provisioner().is_some())
             .map(|class| &class.name)
             .collect();
         let hint = match known.is_empty() {
@@ -84,6 +84,10 @@ pub fn describe(
 }
 
 fn difference(class: &Class, spec: &StorageClassSpec, file_system: &FileSystem) -> Option<String> {
+    // Guessing could open it to every namespace.
+    if !class.is_drivers() {
+        return Some("only the manifest that made it says which namespaces it serves".to_owned());
+    }
     let ours = Class {
         parameters: parameters(spec, file_system),
         ..class.clone()
@@ -109,6 +113,8 @@ fn spec_of(class: &Class) -> StorageClassSpec {
     let mut spec = StorageClassSpec {
         name: class.name.clone(),
         default: (!class.default_marks().is_empty()).then_some(true),
+        provisioner: None,
+        namespace_selector: None,
         base_path: take("basePath").filter(|path| *path != defaults.base_path()),
         gid_range: gid_range.filter(|range| *range != defaults.gid_range()),
         directory_perms: take("directoryPerms").filter(|mode| mode != defaults.directory_perms()),

@@ -22,7 +22,12 @@ pub fn refuse(
         .map(|it| format!("the access point {}", it.id));
     let volumes = (volumes.iter().filter(|it| it.keeper() == Some(name)))
         .map(|it| format!("the volume {} with its claim", it.name));
-    let mut lost: Vec<String> = access_points.chain(volumes).collect();
+    let classes = world.classes()?;
+    let classes = (classes
+        .iter()
+        .filter(|it| it.storage() == Some(name) && !it.is_drivers()))
+    .map(|it| format!("the StorageClass {}", it.name));
+    let mut lost: Vec<String> = access_points.chain(volumes).chain(classes).collect();
     if is_its(&found.tags)
         && record_to_carry_on(world, found, imported.replication.as_ref())?.is_some()
     {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::plan::{Request, Teardown};
 use efs_operator_planner::model::facts::{
-    AccessPoint, FileSystem, NetworkInterface, SecurityGroup, State,
+    AccessPoint, FileSystem, NetworkInterface, SecurityGroup, State, Tags,
 };
 use efs_operator_planner::model::names::{CLUSTER_TAG, STORAGE_TAG};
 use efs_operator_planner::model::words::{list, list_all, size};
@@ -27,10 +27,9 @@ pub fn remove(
     let mut staying: BTreeSet<&str> = request.file_systems.iter().map(|it| &*it.id).collect();
     for (found, access_points) in asked {
         let (access_points, before) = (access_points?, plan.steps.len());
-        remove_access_points(cluster, request, &found.id, &access_points, plan);
+        remove_access_points(cluster, request, found, &access_points, plan);
         if request.picks(&found.tags, cluster) {
-            let mut others: Vec<_> = access_points.iter().filter_map(cluster_of).collect();
-            others.retain(|other| *other != cluster);
+            let others = other_clusters(world, cluster, &access_points)?;
             if let Some(other) = unpicked_borrower(cluster, request, &access_points) {
                 plan.kept.push(format!("{} and its mount targets, as the EfsStorage {other} has access points on it. Pick that one too.", title(found)));
             } else if others.is_empty() {
@@ -61,15 +60,38 @@ pub fn remove(
     Ok(())
 }
 
-fn unpicked_borrower<'a>(
+/// A claim's access point keeps the tag of the cluster that made it, which may have handed it on.
+fn other_clusters<'a>(
+    world: &World<'_>,
     cluster: &str,
-    request: &Request<'_>,
     all: &'a [AccessPoint],
-) -> Option<&'a String> {
+) -> Observed<BTreeSet<&'a str>> {
+    let mut others = BTreeSet::new();
+    for found in all {
+        if let Some(other) = cluster_of(found).filter(|it| *it != cluster)
+            && (found.provisioned.is_none() || world.cluster(other)?.is_some())
+        {
+            others.insert(other);
+        }
+    }
+    Ok(others)
+}
+
+fn unpicked_borrower(cluster: &str, request: &Request<'_>, all: &[AccessPoint]) -> Option<String> {
     let own = all.iter().filter(|it| cluster_of(it) == Some(cluster));
-    let mut tags = own.filter_map(|it| Some(&it.details.as_ref()?.tags));
+    let mut tags = own.filter_map(owner_tags);
     tags.find(|tags| !request.picks(tags, cluster))?
-        .get(STORAGE_TAG)
+        .remove(STORAGE_TAG)
+}
+
+/// At least the tags that say whose it is.
+fn owner_tags(access_point: &AccessPoint) -> Option<Tags> {
+    let of_claim = access_point.provisioned.as_deref().map(|it| {
+        [(CLUSTER_TAG, &it.cluster), (STORAGE_TAG, &it.storage)]
+            .map(|(key, value)| (key.to_owned(), value.clone()))
+            .into()
+    });
+    of_claim.or_else(|| Some(access_point.details.as_ref()?.tags.clone()))
 }
 
 /// "of the EfsStorage shared, 1.5 GiB"
@@ -83,13 +105,17 @@ fn title(file_system: &FileSystem) -> String {
 }
 
 fn cluster_of(access_point: &AccessPoint) -> Option<&str> {
-    let tag = access_point.details.as_ref()?.tags.get(CLUSTER_TAG)?;
-    (access_point.state != State::Deleted).then_some(tag)
+    let tag = match &access_point.provisioned {
+        Some(provisioned) => &provisioned.cluster,
+        None => access_point.details.as_ref()?.tags.get(CLUSTER_TAG)?,
+    };
+    (access_point.state != State::Deleted && !tag.is_empty()).then_some(tag)
 }
 
-/// The driver's access points do not say which cluster they serve, so only a person can tell.
+/// A claim's access point may have been exported to another cluster, which only a person can tell.
 fn other_users(id: &str, all: &[AccessPoint]) -> Option<String> {
-    let others = (all.iter()).filter(|it| !it.state.is_going() && cluster_of(it).is_none());
+    let may_be_others = |it: &AccessPoint| it.provisioned.is_some() || cluster_of(it).is_none();
+    let others = (all.iter()).filter(|it| !it.state.is_going() && may_be_others(it));
     let others: Vec<&String> = others.map(|it| &it.id).collect();
     (!others.is_empty()).then(|| format!(
         "{id} has access points that were made for claims or by hand: {}. Another cluster that uses them loses its storage: if it is in the same VPC, run `efs-operator adopt` there first. `aws efs describe-access-points --file-system-id {id}` shows their directories.",
@@ -100,25 +126,39 @@ fn other_users(id: &str, all: &[AccessPoint]) -> Option<String> {
 fn remove_access_points(
     cluster: &str,
     request: &Request<'_>,
-    id: &str,
+    FileSystem { id, tags, .. }: &FileSystem,
     all: &[AccessPoint],
     plan: &mut Teardown,
 ) {
+    let heir = tags.get(CLUSTER_TAG).filter(|it| *it != cluster);
+    let mut of_claims = 0;
     for found in all.iter().filter(|it| it.state != State::Deleted) {
-        let Some(details) = found
-            .details
-            .as_ref()
-            .filter(|it| request.picks(&it.tags, cluster))
-        else {
+        let Some(mut tags) = owner_tags(found).filter(|it| request.picks(it, cluster)) else {
             continue;
         };
-        plan.borrowers
-            .extend(details.tags.get(STORAGE_TAG).cloned());
+        of_claims += usize::from(found.provisioned.is_some() && !found.state.is_going());
+        // Another cluster may be about to use a claim's access point, so that goes only with the data.
+        if found.provisioned.is_some() && (!request.delete_data || heir.is_some()) {
+            continue;
+        }
+        plan.borrowers.extend(tags.remove(STORAGE_TAG));
         let step = AwsStep::DeleteAccessPoint {
             file_system_id: id.to_owned(),
             access_point_id: found.id.clone(),
         };
         plan.add(step, !found.state.is_busy());
+    }
+    match (of_claims, heir, request.delete_data) {
+        (0, ..) => {}
+        (count, Some(heir), _) => plan.kept.push(format!(
+            "The access points of claims on {id} ({count}), as that belongs to the cluster {heir}, which may have taken the claims over."
+        )),
+        (count, None, false) => plan.kept.push(format!(
+            "The access points of claims on {id} ({count}), as another cluster may be about to use them. --delete-data would delete them."
+        )),
+        (count, None, true) => plan.cautions.push(format!(
+            "The access points of claims on {id} ({count}) go too. A cluster to which those claims were exported can no longer mount them."
+        )),
     }
 }
 

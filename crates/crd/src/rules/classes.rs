@@ -68,6 +68,17 @@ pub(crate) fn class(schema: &mut Schema) {
         "ensureUniqueDirectory: false needs owner: a directory that is used again keeps its first \
          owner, and would shut out a volume with another number",
     );
+    let is_operators = "has(self.provisioner) && self.provisioner == 'Operator'";
+    require(
+        schema,
+        &format!("!has(self.namespaceSelector) || {is_operators}"),
+        "namespaceSelector needs provisioner: Operator, as the driver serves every namespace",
+    );
+    require(
+        schema,
+        &format!("!({is_operators}) || !{}", has_entries("extraParameters")),
+        "remove extraParameters or provisioner: Operator: only the driver reads those parameters",
+    );
     directories::class(schema);
 }
 

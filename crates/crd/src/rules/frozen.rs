@@ -50,7 +50,8 @@ pub(crate) fn volume(schema: &mut Schema) {
     // After a rename, writing the old path keeps the claims on their files. The operator holds any
     // path that would move them.
     let path = format!(
-        "{} || !has(oldSelf.path) && has(oldSelf.claims) && size(oldSelf.claims) > 0",
+        "{} || !has(oldSelf.path) && (has(oldSelf.claims) && size(oldSelf.claims) > 0 \
+         || has(oldSelf.selectedClaims) && size(oldSelf.selectedClaims) > 0)",
         unchanged(|root| directories::names(&value_or(root, "path", "self.name")))
     );
     let default_mode = format!("'{DEFAULT_DIRECTORY_PERMS}'");

@@ -2,7 +2,7 @@
 
 use schemars::Schema;
 
-use super::{each, require, require_form, text};
+use super::{each, has_entries, require, require_form, text};
 
 /// Shorter than Kubernetes' own spelling, because a rule's cost grows with its regex.
 const SUBDOMAIN: &str = r"[a-z0-9]+((-+|\.)[a-z0-9]+)*";
@@ -47,6 +47,29 @@ pub(crate) fn annotations(schema: &mut Schema) {
         "remove the is-default-class annotation, and write default: true on the class instead",
     );
     each(text(4096))(schema);
+}
+
+pub(crate) fn requirement(schema: &mut Schema) {
+    require(
+        schema,
+        &format!(
+            "(self.operator in ['In', 'NotIn']) == {}",
+            has_entries("values")
+        ),
+        "write values with In or NotIn, and none with Exists or DoesNotExist",
+    );
+}
+
+pub(crate) fn narrow_selector(schema: &mut Schema) {
+    require(
+        schema,
+        &format!(
+            "{} || {}",
+            has_entries("matchLabels"),
+            has_entries("matchExpressions")
+        ),
+        "write matchLabels or matchExpressions: an empty selector would give every namespace these files",
+    );
 }
 
 fn keys(schema: &mut Schema) {

@@ -211,3 +211,16 @@
 - {name: a23456789012345678901234567890123456789012345678901234567890123}
 - {name: a234567890123456789012345678901234567890123456789012345678901234, refused: "63"}
 - {name: Shared, refused: lower}
+
+# Provisioners and selectors
+- {class: {provisioner: Operator, namespaceSelector: {matchLabels: {team: a}}}}
+- {class: {provisioner: Operator, namespaceSelector: {}, extraParameters: {}}}
+- {class: {provisioner: null, namespaceSelector: null}}
+- {class: {provisioner: operator}, refused: write Driver or Operator}
+- {class: {namespaceSelector: {matchLabels: {team: a}}}, refused: "namespaceSelector needs provisioner: Operator"}
+- {class: {provisioner: Operator, extraParameters: {az: a}}, refused: remove extraParameters}
+- {class: {provisioner: Operator, namespaceSelector: {matchExpressions: [{key: a, operator: In}]}}, refused: write values with In}
+- {class: {provisioner: Operator, namespaceSelector: {matchExpressions: [{key: a, operator: Exists, values: [b]}]}}, refused: none with Exists}
+- {volume: {selectedClaims: [{name: a, namespaceSelector: {matchExpressions: [{key: a, operator: Exists}]}}]}}
+- {volume: {selectedClaims: [{name: a, namespaceSelector: {}}]}, refused: an empty selector}
+- {volume: {selectedClaims: [{name: a, namespaceSelector: {matchLabels: {}, matchExpressions: []}}]}, refused: an empty selector}

@@ -64,6 +64,7 @@ impl Aws {
             DeleteMountTarget: delete_mount_target(mount_target_id) unsent(file_system_id);
             SetMountTargetGroups: set_mount_target_groups(mount_target_id, group_ids);
             CreateAccessPoint: create_access_point(file_system_id, token, directory, tags);
+            ProvisionAccessPoint: provision_access_point(file_system_id, token, directory, tags);
             DeleteAccessPoint: delete_access_point(access_point_id) unsent(file_system_id);
             CreateOidcProvider: create_oidc_provider(issuer, tags);
             AddOidcAudience: add_oidc_audience(provider_arn);

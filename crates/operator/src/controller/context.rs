@@ -1,4 +1,4 @@
-//! What both controllers share.
+//! What the controllers share.
 
 use std::sync::Arc;
 use std::time::Duration;

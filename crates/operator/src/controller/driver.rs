@@ -82,7 +82,7 @@ struct Driver {
 impl Driver {
     fn users(&self) -> Vec<Arc<StoredStorage>> {
         let mut all = self.storages.state();
-        all.retain(|it| it.summary().has_classes() && !it.storage.spec.observe_only());
+        all.retain(|it| it.summary().has_driver_classes() && !it.storage.spec.observe_only());
         all
     }
 

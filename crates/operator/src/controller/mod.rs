@@ -1,4 +1,5 @@
-//! Two kube Controllers: one for each `EfsStorage`, and one for the CSI driver's identity.
+//! The kube Controllers: one for each `EfsStorage`, one for the CSI driver's identity, and the
+//! provisioner's, for claims and released volumes.
 //!
 //! Data flows one way: from watches and AWS, to the driver's report, to each object's status.
 
@@ -8,6 +9,7 @@ mod driver;
 mod failures;
 mod object;
 mod pass;
+mod provisioner;
 mod schedule;
 mod storage;
 mod timing;
@@ -51,6 +53,7 @@ pub async fn run(
 
     tasks.spawn(driver::run(context.clone(), storages, report_sender));
     tasks.spawn(storage::run(context.clone(), storage_writer, reports));
+    tasks.spawn(provisioner::run(context.clone()));
     tasks.spawn(failures::explain_each(context));
     tasks
         .join_next()

@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use efs_operator_crd::EfsStorageStatus;
-use efs_operator_planner::model::{Attempt, Fault, KubeStep, Notice, Plan, Source, Step, names};
+use efs_operator_planner::model::facts::ClaimRef;
+use efs_operator_planner::model::{
+    Attempt, Fault, KubeStep, Notice, Plan, Source, Step, names, timing,
+};
 use efs_operator_planner::parts::{DriverReport, Input};
 use efs_operator_planner::status::progress;
 use efs_operator_planner::{Refreshed, StorageOutcome, pending_status, plan};
@@ -14,6 +17,7 @@ use tokio::sync::watch;
 use super::context::Context;
 use super::pass::Subject;
 use crate::k8s::StoredStorage;
+use crate::k8s::resources::events::about_claim;
 
 pub struct Object {
     context: Arc<Context>,
@@ -21,6 +25,8 @@ pub struct Object {
     stored: Arc<StoredStorage>,
     reports: watch::Receiver<Arc<DriverReport>>,
     published: Vec<Notice>,
+    told_claims: Vec<(ClaimRef, Notice)>,
+    told_at: Timestamp,
 }
 
 impl Object {
@@ -35,6 +41,8 @@ impl Object {
             stored,
             reports,
             published: Vec::new(),
+            told_claims: Vec::new(),
+            told_at: Timestamp::now(),
         };
         object.show_health();
         object
@@ -155,6 +163,16 @@ impl Subject for Object {
                 .await;
             self.published.clone_from(&outcome.notices);
         }
+        if Timestamp::now() > timing::after(self.told_at, timing::BETWEEN_REMINDERS) {
+            (self.told_claims, self.told_at) = (Vec::new(), Timestamp::now());
+        }
+        for told @ (claim, notice) in &outcome.claim_notices {
+            if !self.told_claims.contains(told) {
+                let about = about_claim(&claim.namespace, &claim.name, claim.uid.as_deref());
+                self.context.kube.publish_once(&about, notice).await;
+            }
+        }
+        self.told_claims.clone_from(&outcome.claim_notices);
         Ok(())
     }
 

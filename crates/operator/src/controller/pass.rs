@@ -1,4 +1,4 @@
-//! One pass over an object or the driver: the I/O around the planner's [`converge`].
+//! One pass over an object, the driver, a claim or a volume: the I/O around the planner's [`converge`].
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -26,7 +26,7 @@ const MAX_STEPS_AT_ONCE: usize = 8;
 /// What a resync is taken to cost before the first plan has shown it.
 const USUAL_READS: usize = 10;
 
-/// What differs between an object and the driver.
+/// What differs between them.
 pub trait Subject: Send + Sync {
     type Outcome: Send + Sync;
 
@@ -37,10 +37,20 @@ pub trait Subject: Send + Sync {
     -> impl Future<Output = Result<(), Fault>> + Send;
     /// Tells of a step that was taken.
     fn announce(&self, step: &Step, outcome: &Self::Outcome) -> impl Future<Output = ()> + Send;
+    /// Hears of a step that was tried, with the facts that its reply proved.
+    fn note(&mut self, _: &Step, _: &[(AwsRead, Fact)]) {}
+    /// Whether its polls give way while AWS is busy.
+    fn is_patient(&self) -> bool {
+        true
+    }
     /// Whether all was well, so that a step taken now repairs drift.
-    fn is_settled(&self) -> bool;
+    fn is_settled(&self) -> bool {
+        false
+    }
     /// Whether nothing is in use yet, so that a resync could find no drift that matters.
-    fn is_being_built(&self, is_only_polling_aws: bool) -> bool;
+    fn is_being_built(&self, _is_only_polling_aws: bool) -> bool {
+        true
+    }
 }
 
 /// A subject, with what is remembered from one of its passes to the next. All of it may be lost.
@@ -49,7 +59,7 @@ pub struct Reconciler<S> {
     pub schedule: Schedule,
     context: Arc<Context>,
     subscription: Arc<Subscription>,
-    facts: AwsFacts,
+    pub facts: AwsFacts,
     attempts: Attempts,
     failed_reads: BTreeMap<Read, Fault>,
     pub has_planned: bool,
@@ -96,8 +106,8 @@ impl<S: Subject> Reconciler<S> {
         for read in self.attempts.advance(now) {
             self.facts.freshness.renew(&read, now);
         }
-        self.schedule
-            .start_rechecks(&mut self.facts.freshness, is_aws_busy);
+        let polls_give_way = is_aws_busy && self.subject.is_patient();
+        (self.schedule).start_rechecks(&mut self.facts.freshness, polls_give_way);
 
         let is_waiting = self.schedule.is_only_polling_aws() && !self.attempts.any_failed();
         let gives_way = is_aws_busy && !self.schedule.is_resync_overdue();
@@ -215,7 +225,9 @@ impl<S: Subject> Environment for Reconciler<S> {
         for (step, outdated, reply) in takes.collect::<Vec<Tried>>().await {
             let (fault, cap) = (reply.as_ref().err().cloned(), self.context.resync_interval);
             self.attempts.record(step.clone(), fault, outdated, cap);
-            for (read, fact) in reply.unwrap_or_default() {
+            let proven = reply.unwrap_or_default();
+            self.subject.note(&step, &proven);
+            for (read, fact) in proven {
                 // A reply knows nothing of the steps that were taken beside it.
                 let spoils =
                     |other: &Step| matches!(other, Step::Aws(other) if other.outdates(&read));

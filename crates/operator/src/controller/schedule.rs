@@ -178,7 +178,7 @@ impl Schedule {
             recheck.failures = fault.map_or(0, |_| recheck.failures + 1);
             let pause = match fault {
                 Some(fault) => timing::backoff(fault.kind, recheck.failures, self.interval),
-                None => timing::poll_after(now - recheck.first_seen, matches!(read, Read::Aws(_))),
+                None => timing::poll_after(now - recheck.first_seen, read),
             };
             (recheck.last_seen, recheck.at) = (now, Some(now + pause));
             news.extend(fault);

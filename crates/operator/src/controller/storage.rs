@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use backon::ExponentialBuilder;
 use efs_operator_planner::model::{Fault, World};
 use efs_operator_planner::parts::DriverReport;
 use efs_operator_planner::{Environment, Facts, Refreshed, looks_intact};
@@ -46,9 +45,6 @@ pub async fn run(
             let _ = list_ended.unbounded_send(());
         }
     });
-    let backoff = ExponentialBuilder::new()
-        .with_max_delay(timing::SETTLE)
-        .without_max_times();
     let (waker, woken) = Waker::new(timing::wake_limiter());
     let new_reports = futures::stream::unfold(reports.clone(), async |mut reports| {
         reports.changed().await.ok().map(|()| ((), reports))
@@ -61,7 +57,7 @@ pub async fn run(
     });
 
     Controller::for_stream(objects.touched_objects(), store.clone())
-        .trigger_backoff(watcher::ExponentialBackoff::from(backoff))
+        .trigger_backoff(timing::watch_backoff())
         .reconcile_on(woken.map(|name| ObjectRef::new(&name)))
         .reconcile_all_on(new_reports)
         .reconcile_all_on(list_ends)

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use efs_operator_planner::model::FaultKind;
+use backon::ExponentialBuilder;
+use efs_operator_planner::model::{AwsRead, FaultKind, Read};
+use kube::runtime::watcher;
 
 use crate::limiter::Limiter;
 
@@ -30,19 +32,39 @@ pub fn repair_limiter() -> Limiter {
     Limiter::new(0.5, 20)
 }
 
+/// In further tries at claims and volumes that are stuck, which must leave EFS's quota to the others.
+pub fn retry_limiter() -> Limiter {
+    Limiter::new(1.0, 40)
+}
+
 /// In objects that watches wake.
 pub fn wake_limiter() -> Limiter {
     Limiter::new(100.0, 20)
 }
 
+/// After a failed watch. kube's own goes up to 30 s.
+pub fn watch_backoff() -> watcher::ExponentialBackoff {
+    let backoff = ExponentialBuilder::new().with_max_delay(SETTLE);
+    backoff.without_max_times().into()
+}
+
 /// The pause before the next look at something that has been awaited for `waited`. What a person
 /// must do, or is overdue, is looked at less and less.
-pub fn poll_after(waited: Duration, is_up_to_aws: bool) -> Duration {
-    match is_up_to_aws && waited < LONG_WAIT {
-        // What AWS finishes at once is not kept waiting for a whole period.
-        true => waited.clamp(POLL / 10, POLL),
-        false => (waited / 4).clamp(POLL, 60 * POLL),
+pub fn poll_after(waited: Duration, read: &Read) -> Duration {
+    // What AWS finishes at once is not kept waiting for a whole period.
+    match read {
+        // A pod waits for this one, which takes seconds.
+        Read::Aws(AwsRead::AccessPoint { .. }) if waited < LAG => waited.clamp(POLL / 4, POLL / 2),
+        Read::Aws(_) if waited < LONG_WAIT => waited.clamp(POLL / 10, POLL),
+        _ => (waited / 4).clamp(POLL, 60 * POLL),
     }
+}
+
+/// How old a list of `count` access points may be when a GID is chosen from it, if that matters.
+/// Others may have taken some since, yet a claim must not cost more calls as the list grows.
+pub fn oldest_list(count: usize) -> Option<Duration> {
+    const LISTED_IN_ONE_CALL: usize = 1000;
+    (count < LISTED_IN_ONE_CALL).then(|| Duration::from_millis(20) * count as u32)
 }
 
 /// The wait after `failures` failures in a row.

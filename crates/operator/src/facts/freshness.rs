@@ -41,6 +41,11 @@ impl Freshness {
             .retain(|read, since| is_shared(read) && *since > shared);
     }
 
+    /// Any fact will do that was read since then, unless it has been renewed.
+    pub fn accept_since(&mut self, since: Instant) {
+        (self.own, self.shared) = (since, since);
+    }
+
     pub fn renew(&mut self, read: &AwsRead, since: Instant) {
         self.renewed.insert(read.clone(), since);
     }

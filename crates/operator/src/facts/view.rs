@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use efs_operator_planner::Facts;
-use efs_operator_planner::model::{Fact, Fault, Observed, Read, Source};
+use efs_operator_planner::model::{Fact, Fault, KubeRead, Observed, Read, Source};
 use tokio::time::Instant;
 
 use super::cache::AwsFacts;
@@ -43,6 +43,10 @@ impl<'a> View<'a> {
         std::mem::take(&mut lock(&self.failed))
     }
 
+    fn fresh_since(&self, read: &KubeRead) -> Option<Instant> {
+        (self.fresh_since).filter(|_| !matches!(read, KubeRead::VolumesThrough { .. }))
+    }
+
     fn noted(&self, read: &Read, fact: Observed<Fact>) -> Observed<Fact> {
         let mut failed = lock(&self.failed);
         match &fact {
@@ -58,7 +62,7 @@ impl Source for View<'_> {
         let fact = match read {
             Read::Aws(read) => self.aws.get(read)?,
             Read::Kube(read) => match self.watches.get(read, Some(self.subscription)) {
-                Answer::Known(fact) if self.fresh_since.is_none() => fact,
+                Answer::Known(fact) if self.fresh_since(read).is_none() => fact,
                 _ => return None,
             },
         };
@@ -68,10 +72,12 @@ impl Source for View<'_> {
 
 impl Reader for View<'_> {
     async fn read(&self, read: &Read) -> Observed<Fact> {
-        let fact = match (read, self.fresh_since) {
-            (Read::Aws(read), _) => self.aws.read(read).await,
-            (Read::Kube(read), Some(since)) => self.watches.kube.read_since(read, since).await,
-            (Read::Kube(read), None) => self.watches.read(read).await,
+        let fact = match read {
+            Read::Aws(read) => self.aws.read(read).await,
+            Read::Kube(read) => match self.fresh_since(read) {
+                Some(since) => self.watches.kube.read_since(read, since).await,
+                None => self.watches.read(read).await,
+            },
         };
         self.noted(read, fact)
     }

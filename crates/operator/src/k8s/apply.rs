@@ -16,14 +16,17 @@ impl Kube {
     #[rustfmt::skip]
     pub async fn apply(&self, step: &KubeStep) -> Result<(), Fault> {
         use KubeStep::*;
+        let storages = self.all::<StoredStorage>();
         let classes = self.all::<StorageClass>();
         let volumes = self.all::<PersistentVolume>();
         let claims = |namespace| self.within::<PersistentVolumeClaim>(namespace);
         let annotate = |changes| json!({"metadata": {"annotations": changes}});
         match step {
-            AddFinalizer { storage, version } => self.set_finalizer(storage, version, true).await,
+            AddFinalizer { storage, version } => {
+                self.set_finalizer(storages, storage, version, names::FINALIZER, true).await
+            }
             RemoveFinalizer { storage, version } => {
-                allow_gone(self.set_finalizer(storage, version, false).await)
+                allow_gone(self.set_finalizer(storages, storage, version, names::FINALIZER, false).await)
             }
 
             CreateClass { class } => self.create(classes, manifests::class(class)).await,
@@ -60,6 +63,22 @@ impl Kube {
                 self.delete(claims(namespace), name, version).await
             }
 
+            HoldClaim { claim, version, file_system_id } => {
+                let finalizer = names::claim_finalizer(file_system_id);
+                self.set_finalizer(claims(&claim.namespace), &claim.name, version, &finalizer, true).await
+            }
+            ReleaseClaim { claim, version, file_system_id, .. } => {
+                let finalizer = names::claim_finalizer(file_system_id);
+                allow_gone(self.set_finalizer(claims(&claim.namespace), &claim.name, version, &finalizer, false).await)
+            }
+            ProvisionVolume { volume } => self.create(volumes, manifests::provisioned_volume(volume)).await,
+            HoldVolume { name, version } => {
+                self.set_finalizer(volumes, name, version, names::VOLUME_FINALIZER, true).await
+            }
+            ReleaseVolume { name, version } => {
+                allow_gone(self.set_finalizer(volumes, name, version, names::VOLUME_FINALIZER, false).await)
+            }
+
             AnnotateServiceAccount { namespace, name, version, annotations } => {
                 let accounts = self.within::<ServiceAccount>(namespace);
                 self.patch(accounts, name, version, annotate(annotations)).await
@@ -68,11 +87,17 @@ impl Kube {
         }
     }
 
-    async fn set_finalizer(&self, name: &str, version: &Version, set: bool) -> Result<(), Fault> {
-        let api = self.all::<StoredStorage>();
+    async fn set_finalizer<K: Object>(
+        &self,
+        api: Api<K>,
+        name: &str,
+        version: &Version,
+        finalizer: &str,
+        set: bool,
+    ) -> Result<(), Fault> {
         let mut finalizers = self.get_present(&api, name).await?.finalizers().to_vec();
-        finalizers.retain(|finalizer| finalizer != names::FINALIZER);
-        finalizers.extend(set.then(|| names::FINALIZER.to_owned()));
+        finalizers.retain(|it| it != finalizer);
+        finalizers.extend(set.then(|| finalizer.to_owned()));
         let patch = json!({"metadata": {"finalizers": finalizers}});
         self.patch(api, name, version, patch).await
     }

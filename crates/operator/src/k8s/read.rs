@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use efs_operator_crd::Provisioner;
 use efs_operator_planner::model::facts::{Volume, VolumeSource};
 use efs_operator_planner::model::{Fact, KubeRead, Observed, names};
-use k8s_openapi::api::core::v1::Namespace;
 use kube::api::ListParams;
 use tokio::time::Instant;
 
@@ -54,6 +54,17 @@ impl Kube {
                 let any = |all: &[Volume]| all.iter().any(has_efs_driver);
                 Fact::AnyEfsVolume(self.with_volumes(since, any).await?)
             }
+            KubeRead::AnyDriverVolume { file_system_id } => {
+                let any = |all: &[Volume]| {
+                    all.iter()
+                        .any(|it| driver_made_on(it) == Some(file_system_id))
+                };
+                Fact::AnyDriverVolume(self.with_volumes(since, any).await?)
+            }
+            KubeRead::VolumesThrough { access_point_id } => {
+                let select = |all: &[Volume]| names_through(all.iter(), access_point_id);
+                Fact::VolumesThrough(self.with_volumes(since, select).await?)
+            }
             KubeRead::VolumesOf { storage } => {
                 Fact::VolumesOf(self.list_all(labelled(storage), slim::volume).await?)
             }
@@ -77,7 +88,17 @@ impl Kube {
                 let ranges = self.list(&ranges, everything, slim::claim_sizes).await?;
                 Fact::ClaimSizes(ranges.concat().into())
             }
-            KubeRead::Namespace { name } => Fact::Namespace(self.stays::<Namespace>(name).await?),
+            KubeRead::Namespace { name } => {
+                // By a list, which needs no right beyond those of the watch.
+                let params = everything.fields(&name_selector(name));
+                let mut found = self.list(&self.all(), params, slim::namespace).await?;
+                Fact::Namespace(found.pop().into())
+            }
+            KubeRead::Namespaces {} => Fact::Namespaces(
+                self.list(&self.all(), everything, slim::namespace)
+                    .await?
+                    .into(),
+            ),
             KubeRead::CsiDriver {} => {
                 let params = everything.fields(&name_selector(names::CSI_DRIVER));
                 let mut found = self.list(&self.all(), params, driver::csi_driver).await?;
@@ -159,13 +180,6 @@ impl Kube {
         Ok(self.list(&self.all(), params, keep).await?.into())
     }
 
-    /// By a list, which needs no right beyond those of the watch.
-    async fn stays<K: Object>(&self, name: &str) -> Observed<Arc<bool>> {
-        let params = ListParams::default().fields(&name_selector(name));
-        let found = self.list(&self.all::<K>(), params, slim::presence).await?;
-        Ok(Arc::new(!found.is_empty()))
-    }
-
     async fn with_volumes<T>(
         &self,
         since: Instant,
@@ -180,6 +194,19 @@ impl Kube {
 
 pub(super) fn has_efs_driver(volume: &Volume) -> bool {
     matches!(volume.source, VolumeSource::Driver { .. })
+}
+
+/// The file system of a volume that the driver provisioned.
+pub(super) fn driver_made_on(volume: &Volume) -> Option<&str> {
+    (volume.source.target()).filter(|_| volume.provisioner == Some(Provisioner::Driver))
+}
+
+pub(super) fn names_through<'a>(
+    volumes: impl Iterator<Item = &'a Volume>,
+    access_point_id: &str,
+) -> Vec<String> {
+    let through = volumes.filter(|it| it.source.access_point_id() == Some(access_point_id));
+    through.map(|it| it.name.clone()).collect()
 }
 
 pub(super) fn pod_selector(service_account: &str) -> String {

@@ -31,6 +31,9 @@ pub struct Metrics {
     errors: Counters<1>,
     aws_calls: Counters<3>,
     repairs: Counters<1>,
+    provisioned: Counter,
+    reclaimed: Counter,
+    stuck: Family<[(&'static str, &'static str); 2], Gauge>,
     leader: Gauge,
 }
 
@@ -52,6 +55,9 @@ impl Default for Metrics {
             errors: add(r, "reconcile_errors", "Reads, steps and passes that failed"),
             aws_calls: add(r, "aws_calls", "Requests to AWS, pages and retries included"),
             repairs: add(r, "drift_repaired", "Steps that were needed although all had been well"),
+            provisioned: add(r, "volumes_provisioned", "Volumes that the operator made for claims"),
+            reclaimed: add(r, "volumes_reclaimed", "Those that it deleted after their claims"),
+            stuck: add(r, "provisioning_stuck", "Claims that it cannot serve, and volumes that it cannot delete"),
             leader: add(r, "leader", "Whether this replica is the one that acts"),
             registry,
         }
@@ -157,6 +163,24 @@ impl Metrics {
         self.repairs.get_or_create(&[("step", step.name())]).inc();
     }
 
+    pub fn count_provisioned(&self) {
+        self.provisioned.inc();
+    }
+
+    pub fn count_reclaimed(&self) {
+        self.reclaimed.inc();
+    }
+
+    /// It counts until the result is dropped.
+    pub fn count_stuck(&self, kind: &'static str, reason: &'static str) -> Stuck {
+        let gauge = (self
+            .stuck
+            .get_or_create(&[("kind", kind), ("reason", reason)]))
+        .clone();
+        gauge.inc();
+        Stuck(gauge)
+    }
+
     fn by_storage(&self) -> [&ByStorage; 5] {
         [
             &self.ready,
@@ -165,6 +189,14 @@ impl Metrics {
             &self.access_points,
             &self.last_replication,
         ]
+    }
+}
+
+pub struct Stuck(Gauge);
+
+impl Drop for Stuck {
+    fn drop(&mut self) {
+        self.0.dec();
     }
 }
 

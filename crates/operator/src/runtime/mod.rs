@@ -11,7 +11,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use leadership::Election;
 pub use leadership::Term;
-pub use metrics::Metrics;
+pub use metrics::{Metrics, Stuck};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 

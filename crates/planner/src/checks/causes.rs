@@ -119,6 +119,8 @@ pub enum Cause {
     ClaimMissing,
     ClaimLost,
     ClaimRefused,
+    NamespaceNotSelected,
+    OwnerInvalid,
     ClassMissing,
     VolumeMissing,
     VolumeTaken,

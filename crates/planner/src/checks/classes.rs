@@ -1,11 +1,11 @@
 //! A class's parameters, which the driver checks only when a claim arrives.
 
 use crate::model::facts::{Class, Tags};
-use crate::model::names::is_id;
+use crate::model::names::{is_id, provisioned_volume};
 use crate::model::words::quoted;
 use crate::mounts::{Mount, options};
 use crate::parts::classes::advice::{
-    LONGEST_PATH, PV_NAME_LENGTH, UUID_LENGTH, WIDEST_GID_SPAN, gid_usage, is_nearly_full,
+    LONGEST_PATH, UUID_LENGTH, WIDEST_GID_SPAN, gid_usage, is_nearly_full,
 };
 use crate::parts::classes::meaning::{effective_parameters, is_cross_account, is_for_s3};
 use crate::parts::classes::paths;
@@ -90,7 +90,7 @@ pub(crate) fn user(class: &Class) -> User {
         mount: Mount::of_class(&class.mount_options),
         is_confined: class.has_allowed_topologies || is(&effective, "enforceZoneAffinity", "true"),
         access_point_id: None,
-        is_deleted_with_claim: class.reclaim_policy == ReclaimPolicy::Delete,
+        is_deleted_with_claim: class.is_drivers() && class.reclaim_policy == ReclaimPolicy::Delete,
         is_cross_account: is_cross_account(class),
     }
 }
@@ -146,7 +146,8 @@ fn check_parameters(
             edit(class, cure),
         );
     }
-    if class.reclaim_policy == ReclaimPolicy::Delete
+    if class.is_drivers()
+        && class.reclaim_policy == ReclaimPolicy::Delete
         && paths::can_be_root(effective)
         && deletes_directories(exam)?
     {
@@ -197,7 +198,8 @@ pub(crate) fn check_refusals(found: &mut Findings, class: &Class) {
 }
 
 pub(crate) fn check_claim_names(exam: &Exam<'_>, found: &mut Findings, class: &Class) -> Checked {
-    if (class.parameters.get("subPathPattern")).is_some_and(|pattern| pattern.contains("${"))
+    if class.is_drivers()
+        && (class.parameters.get("subPathPattern")).is_some_and(|pattern| pattern.contains("${"))
         && controller_pods(exam)?
             .iter()
             .any(|it| it.withholds_claim_names)
@@ -297,22 +299,29 @@ fn gid_range(written: &Tags) -> Result<GidRange, ()> {
     }
 }
 
-/// What is wrong with the path that this claim would get.
-pub fn path_refusal(effective: &Tags, namespace: &str, claim: &str) -> Option<String> {
-    let volume = "x".repeat(PV_NAME_LENGTH);
+/// The directory of a claim's volume. Its UID stands where the driver puts a random one.
+pub fn path(effective: &Tags, namespace: &str, claim: &str, uid: &str) -> String {
+    let volume = provisioned_volume(uid);
     let leaf = match effective.get("subPathPattern").filter(|it| !it.is_empty()) {
         None => volume,
         Some(pattern) => {
-            let mut leaf = (pattern.replace("${.PV.name}", &volume))
+            let leaf = (pattern.replace("${.PV.name}", &volume))
                 .replace("${.PVC.name}", claim)
                 .replace("${.PVC.namespace}", namespace);
-            if !is(effective, "ensureUniqueDirectory", "false") {
-                leaf = format!("{leaf}-{}", "x".repeat(UUID_LENGTH));
+            match is(effective, "ensureUniqueDirectory", "false") {
+                true => leaf,
+                false => format!("{leaf}-{uid}"),
             }
-            leaf
         }
     };
-    let levels = paths::levels(effective.get("basePath")?, &leaf);
+    let base = effective.get("basePath").map_or("", String::as_str);
+    format!("/{}", paths::levels(base, &leaf).join("/"))
+}
+
+/// What is wrong with the path that this claim would get.
+pub fn path_refusal(effective: &Tags, namespace: &str, claim: &str) -> Option<String> {
+    let path = path(effective, namespace, claim, &"x".repeat(UUID_LENGTH));
+    let levels = paths::levels(&path, "");
     let length: usize = levels.iter().map(|level| level.len() + 1).sum();
     let is_illegal =
         |level: &&&str| level.starts_with('.') || level.contains(|c| NOT_IN_PATHS.contains(c));
@@ -337,7 +346,8 @@ fn check_gids(
     range: GidRange,
 ) -> Checked {
     let GidRange { start, end } = range;
-    let (taken, usable) = gid_usage(range, &exam.world.access_points(id)?);
+    let provisioner = class.efs_provisioner().unwrap_or_default();
+    let (taken, usable) = gid_usage(range, provisioner, &exam.world.access_points(id)?);
     let usage = format!("{taken} of the {usable} GIDs from {start} are taken");
     let widen = edit(class, "Widen the GID range, or move it to unused numbers");
     if taken >= usable {
@@ -348,7 +358,7 @@ fn check_gids(
     } else {
         found.note = Some(format!("{usage}."));
     }
-    if end - start > WIDEST_GID_SPAN {
+    if class.is_drivers() && end - start > WIDEST_GID_SPAN {
         let change = format!("End the range at {}", start + WIDEST_GID_SPAN);
         let message = format!("The driver uses only the first 10,000 GIDs of {start}-{end}.");
         found.warn(Cause::GidRangeTooWide, message, edit(class, &change));

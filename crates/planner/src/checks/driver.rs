@@ -13,6 +13,8 @@ use crate::model::facts::{Class, Compute};
 use crate::model::words::{list_all, quoted};
 use crate::model::{Settings, World, names};
 
+const WITHOUT_CONTROLLER: &str = "A class with `provisioner: Operator`, under an EfsStorage's storageClasses, needs no controller.";
+
 /// The settings with the controller where it runs, unless the flags say where that is.
 pub fn locate(world: &World<'_>, settings: &Settings) -> Settings {
     let place = |it: &Settings| {
@@ -46,11 +48,21 @@ pub(super) fn check(
     report.check(SUBJECT, Topic::NodePluginRole, |found| {
         node_plugin::check_role(exam, found, users)
     });
-    if classes.iter().any(|class| classes::provisions(class)) {
+    // A class that the operator has taken on leaves the driver its old volumes to delete.
+    let has_volumes = |class: &Class| {
+        let id = class
+            .file_system_id()
+            .filter(|_| exam.examiner == Examiner::Person);
+        id.is_some_and(|id| exam.world.any_driver_volume(id).is_ok_and(|any| *any))
+    };
+    let drivers = Vec::from_iter(classes.iter().copied().filter(|it| it.is_drivers()));
+    if (drivers.iter()).any(|it| classes::provisions(it))
+        || (classes.iter()).any(|it| !it.is_drivers() && has_volumes(it))
+    {
         report.check(SUBJECT, Topic::Controller, |found| {
             check_controller(exam, found)
         });
-        identity::check(exam, report, classes);
+        identity::check(exam, report, &drivers);
     }
 }
 
@@ -107,8 +119,11 @@ pub(crate) fn check_controller(exam: &Exam<'_>, found: &mut Findings) -> Checked
     }
     let nodes = exam.world.nodes()?;
     let cure = match !nodes.is_empty() && nodes.iter().all(|it| it.compute == Compute::Fargate) {
-        true => "It cannot run on Fargate. Add an EC2 node, or set dynamicProvisioning: false and list the storage under volumes.".to_owned(),
-        false => format!("See why with `kubectl -n {namespace} describe pod {}`.", any.name),
+        true => format!("It cannot run on Fargate. {WITHOUT_CONTROLLER} Or add an EC2 node."),
+        false => format!(
+            "See why with `kubectl -n {namespace} describe pod {}`. {WITHOUT_CONTROLLER}",
+            any.name
+        ),
     };
     let message =
         format!("No pod of the controller is ready as {namespace}/{name}, so claims stay Pending.");
@@ -132,7 +147,10 @@ fn lacks_controller(exam: &Exam<'_>, found: &mut Findings) -> Checked {
     found.fault(
         Cause::DriverNotInstalled,
         format!("No controller runs as {namespace}/{name}, so claims stay Pending."),
-        format!("If it runs as another, {flags}. {}", install(exam)),
+        format!(
+            "If it runs as another, {flags}. {} {WITHOUT_CONTROLLER}",
+            install(exam)
+        ),
     );
     Ok(())
 }

@@ -109,7 +109,7 @@ pub(crate) fn check_fargate<'a>(
             if exam.node.is_some() { Verdict::Fault } else { Verdict::Warning },
             Cause::FargateCannotMount,
             format!("Pods on Fargate cannot mount the volume {}, as its handle begins with efs:, which drivers 3.0.0 to 3.4.2 write.", list(typed)),
-            format!("Keep its pods on EC2 nodes, or take efs: off the handle. {RECREATE}"),
+            format!("Keep its pods on EC2 nodes, or take efs: off the handle. {RECREATE} New claims work there once their class has provisioner: Operator."),
         );
     }
     Ok(())
@@ -136,7 +136,7 @@ fn user(it: &DriverVolume) -> User {
         title: format!("the volume {}", it.volume.name),
         mount: Mount::of(&it.volume),
         is_confined: it.volume.has_node_affinity,
-        is_deleted_with_claim: !it.volume.retained,
+        is_deleted_with_claim: !it.volume.retained && !it.volume.is_operators(),
         access_point_id: (access_point_id.filter(|id| is_id("fsap-", id))).map(str::to_owned),
         is_cross_account: attribute(it, "crossaccount").and_then(switch) == Some(true)
             || (["mounttargetip", "mounttargetipmap"].iter())

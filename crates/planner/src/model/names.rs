@@ -1,5 +1,6 @@
 //! Names, tags and labels. Stored resources are found by them, so none may ever change.
 
+use efs_operator_crd::Provisioner;
 use sha2::{Digest, Sha256};
 
 use super::facts::Tags;
@@ -11,6 +12,9 @@ pub const CLUSTER_TAG: &str = "efs-operator.io/cluster";
 pub const STORAGE_TAG: &str = "efs-operator.io/storage";
 /// On an access point: the volume that it serves.
 pub const VOLUME_TAG: &str = "efs-operator.io/volume";
+/// On an access point that the operator provisioned: its claim.
+pub const CLAIM_NAMESPACE_TAG: &str = "efs-operator.io/claim-namespace";
+pub const CLAIM_NAME_TAG: &str = "efs-operator.io/claim-name";
 /// On a file system: which replication was asked for and, once it is seen, the replica's id.
 pub const REPLICATION_TAG: &str = "efs-operator.io/replication";
 
@@ -21,8 +25,21 @@ pub const FORCE_DELETE_ANNOTATION: &str = "efs-operator.io/force-delete";
 pub const FORCE_CHANGE_ANNOTATION: &str = "efs-operator.io/force-change";
 /// On a PersistentVolume that passed to a renamed object: the object that it is named after.
 pub const NAMED_AFTER_ANNOTATION: &str = "efs-operator.io/named-after";
+/// On the PersistentVolume of a selected claim, which stays a tenant's once its entry has left the spec.
+pub const SELECTED_ANNOTATION: &str = "efs-operator.io/selected";
 /// A new value on an object has AWS read for it at once.
 pub const REFRESH_ANNOTATION: &str = "efs-operator.io/refresh";
+
+/// Of a class with `provisioner: Operator`.
+pub const PROVISIONER: &str = "efs-operator.io/access-point";
+/// On a claim: `uid:gid`.
+pub const OWNER_ANNOTATION: &str = "efs-operator.io/owner";
+/// On a volume: who made it, and so who deletes it.
+pub const PROVISIONED_BY_ANNOTATION: &str = "pv.kubernetes.io/provisioned-by";
+/// With a file system's id, on a claim that may have an access point there and is not Bound yet.
+pub const CLAIM_FINALIZER_PREFIX: &str = "efs-operator.io/provisioning-";
+/// On a volume whose access point goes with it, in whichever order it and its claim are deleted.
+pub const VOLUME_FINALIZER: &str = "efs-operator.io/access-point";
 
 /// On our classes: the keys that came from the spec, so that they can be unset.
 pub const MANAGED_LABELS_ANNOTATION: &str = "efs-operator.io/managed-labels";
@@ -81,6 +98,40 @@ pub fn access_point_token(cluster: &str, storage: &str, volume: &str, definition
         &[storage, volume, &digest(&[cluster, definition])],
         64,
     )
+}
+
+const CLAIM_TOKEN_PREFIX: &str = "efs-claim";
+
+/// With the file system, as AWS does not say whether a token counts across them.
+pub fn claim_token(claim_uid: &str, file_system_id: &str) -> String {
+    unique_name(CLAIM_TOKEN_PREFIX, &[claim_uid, file_system_id], 64)
+}
+
+/// Unlike a tag, a token cannot be taken off.
+pub fn is_claim_token(token: &str) -> bool {
+    token.starts_with(CLAIM_TOKEN_PREFIX)
+}
+
+pub fn claim_finalizer(file_system_id: &str) -> String {
+    format!("{CLAIM_FINALIZER_PREFIX}{file_system_id}")
+}
+
+/// The driver uses the same name, so two provisioners can never both serve one claim.
+pub fn provisioned_volume(claim_uid: &str) -> String {
+    format!("pvc-{claim_uid}")
+}
+
+pub fn provisioner(provisioner: Provisioner) -> &'static str {
+    match provisioner {
+        Provisioner::Driver => CSI_DRIVER,
+        Provisioner::Operator => PROVISIONER,
+    }
+}
+
+/// `None` for one that has nothing to do with EFS.
+pub fn provisioner_named(name: &str) -> Option<Provisioner> {
+    let mut both = [Provisioner::Driver, Provisioner::Operator].into_iter();
+    both.find(|it| provisioner(*it) == name)
 }
 
 pub fn persistent_volume(storage: &str, namespace: &str, claim: &str) -> String {

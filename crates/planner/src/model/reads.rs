@@ -171,6 +171,11 @@ reads! {
         Volume: volume(name) -> Option<Volume>;
         /// Whether any PersistentVolume has the EFS driver.
         AnyEfsVolume: any_efs_volume() -> bool;
+        /// Whether the driver provisioned any PersistentVolume of a file system.
+        AnyDriverVolume: any_driver_volume(file_system_id) -> bool;
+        /// The names of the PersistentVolumes that name an access point. A watch answers this even
+        /// in a fresh plan, or each deleted claim would cost a list of every volume.
+        VolumesThrough: volumes_through(access_point_id) -> Vec<String>;
         /// The claims that are labelled for an object.
         ClaimsOf: claims_of(storage) -> Vec<Claim>;
         /// Any claim, ours or not.
@@ -181,8 +186,8 @@ reads! {
         ClaimSizes: claim_sizes(namespace) -> Vec<SizeLimit>;
         /// Every pod that is on a node, has not finished, and has a claim or an `nfs` volume.
         StoragePods: storage_pods() -> Vec<StoragePod>;
-        /// Whether a namespace exists and is not being deleted.
-        Namespace: namespace(name) -> bool;
+        Namespace: namespace(name) -> Option<Namespace>;
+        Namespaces: namespaces() -> Vec<Namespace>;
         CsiDriver: csi_driver() -> Option<CsiDriver>;
         /// The names of the nodes whose CSINode lists the EFS driver.
         RegisteredNodes: registered_nodes() -> Vec<String>;

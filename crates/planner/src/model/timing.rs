@@ -14,6 +14,13 @@ pub const BEFORE_DELETING: SignedDuration = SignedDuration::from_secs(5);
 /// The same, after a request to create that has only just been sent and takes its whole time-out.
 pub const BEFORE_DELETING_HALF_MADE: SignedDuration = SignedDuration::from_secs(20);
 
+/// No watch tells when a GID comes free.
+pub const BETWEEN_LOOKS_FOR_A_GID: SignedDuration = SignedDuration::from_secs(10);
+/// The API server drops an Event after an hour, and a claim may be stuck for longer.
+pub const BETWEEN_REMINDERS: SignedDuration = SignedDuration::from_mins(10);
+/// The operator has just seen the access point of a volume that it made less long ago.
+pub const FRESHLY_PROVISIONED: SignedDuration = SignedDuration::from_mins(1);
+
 pub fn after(start: Timestamp, period: SignedDuration) -> Timestamp {
     start.checked_add(period).unwrap_or(Timestamp::MAX)
 }

@@ -1,6 +1,6 @@
 //! What every part of one object's plan starts from.
 
-use efs_operator_crd::{EfsStorage, EfsStorageSpec, EfsStorageStatus};
+use efs_operator_crd::{EfsStorage, EfsStorageSpec, EfsStorageStatus, Provisioner, VolumeSpec};
 use jiff::Timestamp;
 
 use super::{DriverReport, Input, cluster};
@@ -72,11 +72,13 @@ impl<'a> Context<'a> {
         !self.spec.storage_classes(self.name).is_empty()
     }
 
+    pub fn has_driver_classes(&self) -> bool {
+        let classes = self.spec.storage_classes(self.name);
+        (classes.iter()).any(|it| it.provisioner() == Provisioner::Driver)
+    }
+
     pub fn has_claims(&self) -> bool {
-        self.spec
-            .volumes
-            .iter()
-            .any(|volume| !volume.claims.is_empty())
+        self.spec.volumes.iter().any(VolumeSpec::has_claims)
     }
 
     /// False for storage that only ECS or Lambda mounts, where the nodes do not matter.

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use efs_operator_crd::Warning;
 use jiff::Timestamp;
 
+use crate::model::facts::ClaimRef;
 use crate::model::words::list;
 use crate::model::{Attempt, Fault, Notice, Plan, PlannedStep, Read, Step, World};
 use crate::status::{Problem, Reason, Urgency, WarningReason};
@@ -24,6 +25,8 @@ pub struct Part<'a> {
     pub problems: Vec<Problem>,
     pub warnings: Vec<Warning>,
     pub notices: Vec<Notice>,
+    /// Events for tenants' claims.
+    pub claim_notices: Vec<(ClaimRef, Notice)>,
     /// It was not planned to its end, so what it leaves unsaid is unknown.
     pub cut_short: bool,
     polls: Vec<Read>,
@@ -151,6 +154,23 @@ impl<'a> Part<'a> {
                 self.problems.push(problem);
             })
             .ok()
+    }
+
+    /// Plans for one tenant's claim. What goes wrong is told to it, and has no bearing on the condition.
+    pub fn aside(&mut self, claim: ClaimRef, plan: impl FnOnce(&mut Self) -> Result<(), Problem>) {
+        let before = self.problems.len();
+        let ending = plan(self);
+        let mut problems = self.problems.split_off(before);
+        problems.extend(ending.err());
+        problems.retain(|it| it.urgency >= Urgency::Retrying && !it.is_passing_fault());
+        if let Some(problem) = Problem::most_telling(&problems) {
+            let notice = Notice {
+                reason: <&str>::from(problem.reason).to_owned(),
+                message: problem.message.clone(),
+                is_warning: true,
+            };
+            self.claim_notices.push((claim, notice));
+        }
     }
 
     pub fn is_clear(&self) -> bool {

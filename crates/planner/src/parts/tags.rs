@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::context::Context;
 use super::part::{Gate, Part};
-use crate::model::facts::Tags;
-use crate::model::{AwsStep, Resource, names};
+use crate::model::facts::{ClaimDetails, StorageSummary, Tags};
+use crate::model::{AwsStep, Resource, Settings, names};
 use crate::status::Problem;
 
 pub fn for_storage(cx: &Context<'_>) -> Tags {
@@ -21,15 +21,29 @@ pub fn for_volume(cx: &Context<'_>, volume: &str) -> Tags {
     tags
 }
 
-fn named(cx: &Context<'_>, name: String) -> Tags {
-    let mut tags = Tags::from([("Name".to_owned(), name)]);
-    tags.extend(cx.settings.tags.clone());
-    tags.extend(cx.spec.tags.clone());
+pub fn for_claim(settings: &Settings, storage: &StorageSummary, claim: &ClaimDetails) -> Tags {
+    const LONGEST_VALUE: usize = 256;
+    let name = format!("{}/{}", claim.namespace, claim.name);
+    let name = name.chars().take(LONGEST_VALUE).collect();
+    let mut tags = of(settings, &storage.name, &storage.tags, name);
     tags.insert(
-        names::CLUSTER_TAG.to_owned(),
-        cx.settings.cluster_name.clone(),
+        names::CLAIM_NAMESPACE_TAG.to_owned(),
+        claim.namespace.clone(),
     );
-    tags.insert(names::STORAGE_TAG.to_owned(), cx.name.to_owned());
+    tags.insert(names::CLAIM_NAME_TAG.to_owned(), claim.name.clone());
+    tags
+}
+
+fn named(cx: &Context<'_>, name: String) -> Tags {
+    of(cx.settings, cx.name, &cx.spec.tags, name)
+}
+
+fn of(settings: &Settings, storage: &str, written: &Tags, name: String) -> Tags {
+    let mut tags = Tags::from([("Name".to_owned(), name)]);
+    tags.extend(settings.tags.clone());
+    tags.extend(written.clone());
+    tags.insert(names::CLUSTER_TAG.to_owned(), settings.cluster_name.clone());
+    tags.insert(names::STORAGE_TAG.to_owned(), storage.to_owned());
     tags
 }
 

@@ -125,6 +125,14 @@ impl Problem {
                 Reason::QuotaExceeded,
                 format!("{failed} ({fault}). New rules go in before old ones come out, and a prefix list counts as its maximum size: shorten network.allow first and then add to it, or raise the quota."),
             ),
+            (Step::Aws(AwsStep::ProvisionAccessPoint { .. }), "AccessPointLimitExceeded") => Self::stalled(
+                Reason::QuotaExceeded,
+                format!("{failed} ({fault}). Delete claims that are not needed, use a class on another file system, or raise that quota in Service Quotas."),
+            ),
+            (Step::Aws(AwsStep::ProvisionAccessPoint { .. }), "FileSystemNotFound" | "IncorrectFileSystemLifeCycleState") => Self::retrying(
+                Reason::FileSystemNotFound,
+                format!("{failed} ({fault}). `kubectl get efs` shows what is wrong with the class's file system."),
+            ),
             (Step::Kube(_), names::CHANGED_BY_ADMISSION) => Self::stalled(
                 Reason::ChangedByAdmission,
                 format!("{failed}, since an admission webhook or policy changes it: {}. Exempt it there, or make the spec agree.", fault.message),

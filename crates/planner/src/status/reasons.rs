@@ -96,7 +96,7 @@ pub enum Reason {
 
     /// The driver's controller has no pod, no node has its plugin, or its CSIDriver object is missing or unfit. Install the EFS CSI driver, or correct `--driver-namespace` and `--driver-service-account`.
     DriverNotInstalled,
-    /// No pod of the driver's controller is ready. Describe its pods. It cannot run on Fargate: there, set `dynamicProvisioning: false` and use `volumes`.
+    /// No pod of the driver's controller is ready. Describe its pods. It cannot run on Fargate: there, give the class `provisioner: Operator`.
     DriverUnavailable,
     /// A pod of the driver lacks its role. The operator replaces it, with longer and longer pauses. If it lasts, check EKS's identity webhook.
     DriverPodsStale,
@@ -139,13 +139,13 @@ pub enum WarningReason {
     NodesNotAdmitted,
     /// The listed nodes lack the driver's plugin, keep its taint, or are kept from port 2049 by an egress rule, a network ACL or a prefix list. Follow the cure in the message.
     NodesCannotMount,
-    /// The cluster has Fargate nodes, and the listed volumes have a handle that Fargate refuses. Keep their pods on EC2 nodes, or use `volumes`.
+    /// The cluster has Fargate nodes, and the listed volumes have a handle that Fargate refuses. Keep their pods on EC2 nodes, and give the class `provisioner: Operator` for new claims.
     FargateCannotMount,
     /// The driver has just stopped working, as it may in a rollout. After two minutes the object is no longer Ready.
     DriverDisrupted,
     /// A claim is Pending because the driver has no credentials, is denied, or cannot reach AWS. Run the `doctor` command in the message.
     DriverCannotProvision,
-    /// The driver's role may not delete access points, so the volumes of deleted claims stay. Follow the cure in the message.
+    /// The driver's controller is missing, or its role may not delete access points, so the volumes that it made outlast their claims. Follow the cure in the message.
     DriverCannotDelete,
     /// A pod of the driver was killed for lack of memory within the last hour. Raise its limit.
     DriverOutOfMemory,
@@ -189,6 +189,8 @@ pub enum WarningReason {
     PathOwnerConflict,
     /// A claim's namespace does not exist. The claim appears as soon as it does.
     NamespaceMissing,
+    /// A claim of `selectedClaims` cannot be made, replaced or removed in the listed namespaces. An Event in each has the cure.
+    SelectedClaimsBlocked,
     /// Someone deleted a PersistentVolume that pods still use. It is replaced when they stop.
     VolumeTerminating,
     /// The access point of a removed volume is kept, as another PersistentVolume names it. It goes when that one does.

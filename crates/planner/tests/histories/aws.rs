@@ -596,7 +596,32 @@ impl Aws {
                     gid,
                     is_at_root: false,
                     details,
+                    provisioned: None,
                 });
+            }
+            S::ProvisionAccessPoint {
+                file_system_id,
+                token,
+                directory,
+                tags,
+            } => {
+                let existing = &self.available(&file_system_id)?.access_points;
+                if existing.iter().all(|it| !it.was_provisioned_with(&token)) {
+                    let id = self.new_id("fsap");
+                    let provisioned = Provisioned {
+                        client_token: token,
+                        cluster: tags[names::CLUSTER_TAG].clone(),
+                        storage: tags[names::STORAGE_TAG].clone(),
+                    };
+                    self.efs(&file_system_id)?.access_points.push(AccessPoint {
+                        id,
+                        state: State::Creating,
+                        uid: Some(directory.uid),
+                        gid: Some(directory.gid),
+                        provisioned: Some(provisioned.into()),
+                        ..AccessPoint::default()
+                    });
+                }
             }
             S::DeleteAccessPoint {
                 file_system_id,

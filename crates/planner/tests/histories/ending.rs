@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use efs_operator_crd::EfsStorage;
+use efs_operator_crd::{EfsStorage, Provisioner};
 use efs_operator_planner::iam::document;
 use efs_operator_planner::model::facts::{Peer, PodCredentials, Rule, Tags};
 use efs_operator_planner::model::names;
@@ -15,9 +15,11 @@ use crate::mounting::reaches;
 use crate::operator::{Simulation, Trouble, Universe};
 use crate::rules::is_ours;
 use crate::specs::BORROWED;
+use crate::tenants;
 
 pub fn check(simulation: &mut Simulation) {
     simulation.settle();
+    tenants::all_are_served(&simulation.now);
     remove_obstacles(&mut simulation.now);
     simulation.settle();
     let stuck = simulation
@@ -85,6 +87,7 @@ fn reason(storage: &EfsStorage) -> &str {
 fn remove_obstacles(now: &mut Universe) {
     let Universe { aws, kube, .. } = now;
     kube.mounted.clear();
+    kube.requests.clear();
     for name in kube.storages.keys().cloned().collect::<Vec<_>>() {
         let annotations = kube
             .storage_mut(&name)
@@ -186,18 +189,22 @@ fn really_works(now: &Universe, storage: &EfsStorage) {
             PodCredentials::None => false,
         };
         assert!(
-            kube.driver_pods
-                .iter()
-                .all(|pod| has_working_role(&pod.credentials)),
+            class.provisioner() == Provisioner::Operator
+                || kube
+                    .driver_pods
+                    .iter()
+                    .all(|pod| has_working_role(&pod.credentials)),
             "Ready, but the driver has no role"
         );
     }
     for volume in &storage.spec.volumes {
-        for wanted in volume
+        let listed = volume
             .claims
             .iter()
-            .filter(|claim| kube.namespaces.contains(&claim.namespace))
-        {
+            .filter(|it| kube.namespaces.contains(&it.namespace));
+        let selected = (kube.namespaces.iter())
+            .filter_map(|it| volume.selected_claim(it, &kube.namespace(it).labels));
+        for wanted in listed.cloned().chain(selected) {
             let claim = &kube.claims[&(wanted.namespace.clone(), wanted.name.clone())];
             let bound_to = &kube.volumes[claim.volume_name.as_ref().unwrap()];
             let access_point = efs

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use efs_operator_crd::{DeletionPolicy, EfsStorage};
 use efs_operator_planner::model::facts::*;
 use efs_operator_planner::model::{DriverIdentity, Settings, names};
-use efs_operator_planner::parts::DriverReport;
 use fastrand::Rng;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
@@ -236,9 +235,9 @@ pub fn happen(simulation: &mut Simulation, rng: &mut Rng) {
             "lose the status of"
         }
         10 => {
-            simulation.driver = DriverReport::default();
+            simulation.restart();
             simulation.earlier = None;
-            restart(now, rng)
+            restart(&mut simulation.now, rng)
         }
         11 | 12 | 20..=22 => grow(now, rng, &name),
         23 => {
@@ -363,6 +362,7 @@ fn provision(now: &mut Universe, rng: &mut Rng, name: &str) -> &'static str {
         gid: Some(50_000),
         is_at_root: false,
         details: None,
+        provisioned: None,
     });
     // Or a person makes a volume that mounts the root, which leaves the access point to a stranger.
     let access_point = if one_in(rng, 5) { "" } else { &id };

@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use efs_operator_crd::EfsStorage;
+use efs_operator_crd::{EfsStorage, Provisioner, ReclaimPolicy};
 use efs_operator_planner::model::facts::*;
 use efs_operator_planner::model::{
     AnnotationChanges, Fact, Fault, FaultKind, FixedVolume, KubeRead, KubeStep, names,
 };
+
+use crate::tenants;
 
 pub type ClaimKey = (String, String);
 
@@ -18,11 +20,15 @@ pub struct Kube {
     pub classes: BTreeMap<String, Class>,
     pub volumes: BTreeMap<String, Volume>,
     pub claims: BTreeMap<ClaimKey, Claim>,
+    /// Tenants' claims on classes, by name. All are in the first namespace.
+    pub requests: BTreeMap<String, ClaimDetails>,
     /// The claims that a pod uses, each with that pod's node.
     pub mounted: BTreeMap<ClaimKey, String>,
     /// Pods that have `nfs` volumes of their own.
     pub inline_pods: Vec<StoragePod>,
     pub namespaces: BTreeSet<String>,
+    /// Those that have the label `team: x`.
+    pub labelled: BTreeSet<String>,
     pub account: ServiceAccount,
     pub driver_pods: Vec<DriverPod>,
     /// The driver's flag.
@@ -98,6 +104,7 @@ impl Kube {
             self.volumes.clone(),
             self.driver_pods.len(),
         );
+        let has_bound = tenants::bind(self);
         self.claims
             .retain(|key, claim| !claim.deleting || self.mounted.contains_key(key));
         for claim in self.claims.values_mut() {
@@ -113,8 +120,9 @@ impl Kube {
         }
         self.volumes.retain(|name, volume| {
             volume.bound = (self.claims.values())
-                .any(|claim| claim.bound && claim.volume_name.as_ref() == Some(name));
-            !volume.deleting || volume.bound
+                .any(|claim| claim.bound && claim.volume_name.as_ref() == Some(name))
+                || (self.requests.values()).any(|it| it.volume.as_ref() == Some(name));
+            !volume.deleting || volume.bound || volume.has_finalizer
         });
         while self.driver_pods.len() < 2 {
             let credentials = match self.account.annotations.get(names::ROLE_ANNOTATION) {
@@ -134,12 +142,14 @@ impl Kube {
                 ..DriverPod::default()
             });
         }
-        (&before.0, &before.1, before.2) != (&self.claims, &self.volumes, self.driver_pods.len())
+        has_bound
+            || (&before.0, &before.1, before.2)
+                != (&self.claims, &self.volumes, self.driver_pods.len())
     }
 
     pub fn read(&self, read: &KubeRead) -> Fact {
         use KubeRead as R;
-        let volumes = |keep: &dyn Fn(&Volume) -> bool| {
+        let volumes = |keep: &dyn Fn(&Volume) -> bool| -> Arc<Vec<Volume>> {
             Arc::new(
                 self.volumes
                     .values()
@@ -205,7 +215,29 @@ impl Kube {
                 Fact::ClaimUsers(Arc::new(users.collect()))
             }
             R::ClaimSizes { .. } => Fact::ClaimSizes(Arc::default()),
-            R::Namespace { name } => Fact::Namespace(Arc::new(self.namespaces.contains(name))),
+            R::Namespace { name } => Fact::Namespace(
+                self.namespaces
+                    .get(name)
+                    .map(|it| self.namespace(it))
+                    .into(),
+            ),
+            R::Namespaces {} => Fact::Namespaces(
+                Vec::from_iter(self.namespaces.iter().map(|it| self.namespace(it))).into(),
+            ),
+            R::AnyDriverVolume { file_system_id } => {
+                let made = volumes(&|it| {
+                    it.provisioner == Some(Provisioner::Driver)
+                        && it.source.target() == Some(file_system_id)
+                });
+                Fact::AnyDriverVolume((!made.is_empty()).into())
+            }
+            R::VolumesThrough { access_point_id } => {
+                let through = volumes(&|it| it.source.access_point_id() == Some(access_point_id));
+                Fact::VolumesThrough(Arc::new(through.iter().map(|it| it.name.clone()).collect()))
+            }
+            R::ClaimDetails { name, .. } => {
+                Fact::ClaimDetails(self.requests.get(name).cloned().into())
+            }
             R::CsiDriver {} => Fact::CsiDriver(Some(CsiDriver::default()).into()),
             R::RegisteredNodes {} => Fact::RegisteredNodes(Arc::new(
                 self.nodes.iter().map(|it| it.name.clone()).collect(),
@@ -216,6 +248,14 @@ impl Kube {
             R::ServiceAccount { .. } => Fact::ServiceAccount(Arc::new(Some(self.account.clone()))),
             R::DriverPods { .. } => Fact::DriverPods(Arc::new(self.driver_pods.clone())),
             other => panic!("the controller has no business reading {other:?}"),
+        }
+    }
+
+    pub fn namespace(&self, name: &str) -> Namespace {
+        let label = (self.labelled.contains(name)).then(|| ("team".to_owned(), "x".to_owned()));
+        Namespace {
+            name: name.to_owned(),
+            labels: label.into_iter().collect(),
         }
     }
 
@@ -321,6 +361,46 @@ impl Kube {
                 let key = (namespace, name);
                 edit(self.claims.get_mut(&key), &version, new)?.deleting = true;
             }
+            S::HoldClaim {
+                claim,
+                file_system_id,
+                ..
+            } => {
+                self.requests
+                    .get_mut(&claim.name)
+                    .unwrap()
+                    .held_for
+                    .push(file_system_id);
+            }
+            S::ReleaseClaim {
+                claim,
+                file_system_id,
+                ..
+            } => {
+                let held_for = &mut self.requests.get_mut(&claim.name).unwrap().held_for;
+                held_for.retain(|it| *it != file_system_id);
+            }
+            S::ProvisionVolume { volume } => {
+                let retained = volume.reclaim_policy == ReclaimPolicy::Retain;
+                let made = Volume {
+                    name: volume.name.clone(),
+                    version: new,
+                    class: Some(volume.class),
+                    source: VolumeSource::from_handle(&volume.handle, &[]),
+                    retained,
+                    has_finalizer: !retained,
+                    provisioner: Some(Provisioner::Operator),
+                    claim: Some(volume.claim),
+                    ..Volume::default()
+                };
+                create(&mut self.volumes, volume.name, made)?;
+            }
+            S::HoldVolume { name, version } => {
+                edit(self.volumes.get_mut(&name), &version, new)?.has_finalizer = true;
+            }
+            S::ReleaseVolume { name, version } => {
+                edit(self.volumes.get_mut(&name), &version, new)?.has_finalizer = false;
+            }
             S::AnnotateServiceAccount {
                 version,
                 annotations,
@@ -340,6 +420,7 @@ fn stored(volume: FixedVolume, version: Version) -> Volume {
         name,
         storage,
         named_after,
+        is_selected,
         handle,
         bytes,
         read_only,
@@ -352,6 +433,7 @@ fn stored(volume: FixedVolume, version: Version) -> Volume {
         version,
         storage: Some(storage),
         named_after,
+        is_selected,
         source: VolumeSource::from_handle(&handle, &[]),
         read_only,
         bytes,

@@ -13,6 +13,7 @@ mod mounting;
 mod operator;
 mod rules;
 mod specs;
+mod tenants;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{env, panic, thread};
@@ -23,6 +24,7 @@ use operator::Simulation;
 fn play(simulation: &mut Simulation, rng: &mut Rng) {
     for _ in 0..rng.usize(4..18) {
         events::happen(simulation, rng);
+        tenants::act(simulation, rng);
         match rng.u8(..8) {
             0 => {}
             1 | 2 => simulation.settle(),
@@ -38,7 +40,7 @@ fn every_history_keeps_the_rules_and_ends_quiet() {
         |name, default| env::var(name).map_or(default, |text| text.parse().expect("a number"));
     let first: u64 = number("FIRST_SEED", 0);
     let end = first + number("HISTORIES", 2000);
-    let (next, writes) = (AtomicU64::new(first), AtomicU64::new(0));
+    let [next, writes, provisioned, abandoned] = [first, 0, 0, 0].map(AtomicU64::new);
     let work = || {
         while let seed = next.fetch_add(1, Ordering::Relaxed)
             && seed < end
@@ -51,6 +53,8 @@ fn every_history_keeps_the_rules_and_ends_quiet() {
                 next.store(end, Ordering::Relaxed);
                 panic!("the history of seed {seed} failed:\n{}", simulation.story());
             }
+            provisioned.fetch_add(simulation.provisioner.provisioned, Ordering::Relaxed);
+            abandoned.fetch_add(simulation.provisioner.abandoned, Ordering::Relaxed);
             writes.fetch_add(simulation.writes, Ordering::Relaxed);
         }
     };
@@ -60,9 +64,13 @@ fn every_history_keeps_the_rules_and_ends_quiet() {
         }
     });
     let (histories, writes) = (end - first, writes.into_inner());
-    println!("{histories} histories, {writes} writes");
+    let (provisioned, abandoned) = (provisioned.into_inner(), abandoned.into_inner());
+    println!(
+        "{histories} histories, {writes} writes, {provisioned} claims provisioned and {abandoned} abandoned"
+    );
     assert!(
-        histories < 100 || writes > 20 * histories,
+        histories < 100
+            || (writes > 20 * histories && provisioned > histories / 4 && abandoned > 0),
         "the histories do too little to prove anything"
     );
 }

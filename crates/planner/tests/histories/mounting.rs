@@ -149,6 +149,9 @@ fn keeps_its_directory(Universe { aws, kube, .. }: &Universe, name: &str, volume
         spec.claims
             .iter()
             .any(|it| volume.is_for(&it.namespace, &it.name))
+            || (kube.namespaces.iter())
+                .filter_map(|it| spec.selected_claim(it, &kube.namespace(it).labels))
+                .any(|it| volume.is_for(&it.namespace, &it.name))
     });
     if let Some((wanted, path)) =
         wanted.zip(volume.source.access_point_id().and_then(|id| paths.get(id)))

@@ -16,6 +16,7 @@ use jiff::Timestamp;
 
 use crate::aws::Aws;
 use crate::kube::Kube;
+use crate::tenants::{self, Provisioner};
 use crate::{mounting, rules};
 
 #[derive(Clone)]
@@ -37,10 +38,10 @@ pub struct Trouble {
     pub crash_after: Option<usize>,
 }
 
-struct View<'a> {
-    aws: &'a Aws,
-    kube: &'a Kube,
-    failing: Option<(u64, FaultKind)>,
+pub struct View<'a> {
+    pub aws: &'a Aws,
+    pub kube: &'a Kube,
+    pub failing: Option<(u64, FaultKind)>,
 }
 
 impl Source for View<'_> {
@@ -70,12 +71,13 @@ pub struct Simulation {
     /// The moment that stale facts come from.
     pub earlier: Option<Universe>,
     pub driver: DriverReport,
+    pub provisioner: Provisioner,
     /// Objects whose status was lost, or misled by old facts, or that were deleted and applied again.
     pub forgetful: BTreeSet<String>,
     pub log: Vec<Entry>,
     /// Those that took effect, the status included.
     pub writes: u64,
-    expires: Option<Timestamp>,
+    pub expires: Option<Timestamp>,
 }
 
 /// One pass over an object, or with no name over the driver.
@@ -110,6 +112,7 @@ impl Simulation {
             now,
             earlier: None,
             driver: DriverReport::default(),
+            provisioner: Provisioner::default(),
             forgetful: BTreeSet::new(),
             log: Vec::new(),
             writes: 0,
@@ -166,6 +169,13 @@ impl Simulation {
         for name in &names {
             self.pass(Some(name), trouble);
         }
+        tenants::round(self, trouble);
+    }
+
+    /// All that the operator keeps in memory is lost.
+    pub fn restart(&mut self) {
+        self.driver = DriverReport::default();
+        self.provisioner.restart(self.now.aws.time());
     }
 
     fn pass(&mut self, name: Option<&str>, trouble: Trouble) {
@@ -348,7 +358,8 @@ impl Environment for Pass<'_> {
         for step in plan.due() {
             self.take(step.clone());
             if self.trouble.crash_after == Some(self.attempts.len()) {
-                (self.simulation.driver, self.has_crashed) = (DriverReport::default(), true);
+                self.simulation.restart();
+                self.has_crashed = true;
                 return;
             }
         }

@@ -72,7 +72,7 @@ fn data_outlives_mistakes(
         let foreign_access_point = |efs: &Efs| {
             efs.access_points
                 .iter()
-                .any(|found| found.details.is_none())
+                .any(|found| found.details.is_none() && !found.state.is_going())
         };
         is_forced(storage)
             || !(now
@@ -213,7 +213,8 @@ fn changes_only_ours(universe: &Universe, name: Option<&str>, step: &Step) -> bo
             },
             A::CreateFileSystem { tags, .. }
             | A::CreateSecurityGroup { tags, .. }
-            | A::CreateAccessPoint { tags, .. } => is_ours(tags, name),
+            | A::CreateAccessPoint { tags, .. }
+            | A::ProvisionAccessPoint { tags, .. } => is_ours(tags, name),
             A::CreateOidcProvider { tags, .. }
             | A::CreateRole { tags, .. }
             | A::CreateAssociation { tags, .. } => is_ours(tags, None),
@@ -378,9 +379,18 @@ fn nothing_is_left(now: &Universe, name: &str, storage: &EfsStorage) {
 /// Whatever is created or deleted while reads fail would be so had they all succeeded.
 pub fn ignorance_decided_nothing(due: &[Step], informed: &[PlannedStep]) {
     for step in due.iter().filter(|step| {
-        ["Create", "Delete", "Remove", "Revoke", "Detach", "Evict"]
-            .iter()
-            .any(|verb| step.name().starts_with(verb))
+        [
+            "Create",
+            "Provision",
+            "Release",
+            "Delete",
+            "Remove",
+            "Revoke",
+            "Detach",
+            "Evict",
+        ]
+        .iter()
+        .any(|verb| step.name().starts_with(verb))
     }) {
         assert!(
             informed.iter().any(|planned| planned.step == *step),

@@ -45,6 +45,9 @@ pub fn first(rng: &mut Rng, name: &str, aws: &Aws) -> EfsStorageSpec {
         "zonal" => spec.file_system.availability_zone = Some("a".to_owned()),
         _ => {}
     }
+    if rng.bool() {
+        spec.storage_classes = vec![class(rng, name, 0)];
+    }
     for _ in 0..rng.u8(..6) {
         edit(rng, &mut spec, name, aws);
     }
@@ -177,6 +180,13 @@ pub fn edit(rng: &mut Rng, spec: &mut EfsStorageSpec, name: &str, aws: &Aws) {
     }
 }
 
+fn of_team() -> NamespaceSelector {
+    NamespaceSelector {
+        match_labels: [("team".to_owned(), "x".to_owned())].into(),
+        ..Default::default()
+    }
+}
+
 fn class(rng: &mut Rng, storage: &str, index: usize) -> StorageClassSpec {
     let owner = maybe(
         rng,
@@ -188,7 +198,10 @@ fn class(rng: &mut Rng, storage: &str, index: usize) -> StorageClassSpec {
             },
         ],
     );
+    let is_operators = rng.bool();
     StorageClassSpec {
+        provisioner: is_operators.then_some(Provisioner::Operator),
+        namespace_selector: maybe(rng, &[of_team()]).filter(|_| is_operators),
         name: format!("{storage}-{index}"),
         default: (index == 0 && rng.bool()).then_some(true),
         base_path: maybe(rng, &["/".to_owned(), "claims/".to_owned()]),
@@ -196,7 +209,7 @@ fn class(rng: &mut Rng, storage: &str, index: usize) -> StorageClassSpec {
             rng,
             &[GidRange {
                 start: 1000,
-                end: 2000,
+                end: 1002,
             }],
         )
         .filter(|_| owner.is_none()),
@@ -209,7 +222,7 @@ fn class(rng: &mut Rng, storage: &str, index: usize) -> StorageClassSpec {
         mount_options: some_of(rng, &["noatime"]),
         labels: pairs(rng, &["team"]),
         annotations: pairs(rng, &["note"]),
-        extra_parameters: pairs(rng, &["az"]),
+        extra_parameters: pairs(rng, &["az"][..usize::from(!is_operators)]),
     }
 }
 
@@ -239,6 +252,11 @@ fn volume(rng: &mut Rng, storage: &str, name: String) -> VolumeSpec {
         path,
         directory_perms: None,
         claims,
+        selected_claims: Vec::from_iter(one_in(rng, 3).then(|| SelectedClaimSpec {
+            name: format!("{storage}-{claim_name}"),
+            namespace_selector: of_team(),
+            read_only: maybe(rng, &[true]),
+        })),
         name,
     }
 }

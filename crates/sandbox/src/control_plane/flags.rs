@@ -33,9 +33,11 @@ pub const CONTROLLER_MANAGER: &[&str] = &[
     "--leader-elect=false",
     // Streaming lists need a newer etcd.
     "--feature-gates=WatchListClient=false",
-    "--controllers=garbagecollector,namespace,serviceaccount,deployment,replicaset,daemonset,\
+    "--controllers=garbagecollector,namespace,serviceaccount,deployment,replicaset,daemonset,statefulset,\
      disruption,persistentvolume-binder,pv-protection,pvc-protection",
-    "--pvclaimbinder-sync-period=1s",
     "--kube-api-qps=500",
     "--kube-api-burst=1000",
 ];
+
+pub const EAGER_BINDER: &str = "--pvclaimbinder-sync-period=1s";
+pub const USUAL_BINDER: &str = "--pvclaimbinder-sync-period=15s";

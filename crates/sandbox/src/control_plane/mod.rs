@@ -47,16 +47,25 @@ pub struct ControlPlane {
 
 impl ControlPlane {
     pub async fn start(installed: Installed) -> Result<Self> {
+        Self::start_with(installed, flags::EAGER_BINDER).await
+    }
+
+    /// For thousands of claims, which the binder cannot go through every second.
+    pub async fn start_large(installed: Installed) -> Result<Self> {
+        Self::start_with(installed, flags::USUAL_BINDER).await
+    }
+
+    async fn start_with(installed: Installed, binder: &str) -> Result<Self> {
         // Another process may take a port between our choosing it and the child binding it.
-        match Self::try_start(installed).await {
+        match Self::try_start(installed, binder).await {
             Err(error) if format!("{error:#}").contains("address already in use") => {
-                Self::try_start(installed).await
+                Self::try_start(installed, binder).await
             }
             outcome => outcome,
         }
     }
 
-    async fn try_start(installed: Installed) -> Result<Self> {
+    async fn try_start(installed: Installed, binder: &str) -> Result<Self> {
         let etcd = tokio::task::spawn_blocking(|| kubernetes_program("etcd")).await??;
         let folder = scratch_folder("control-plane")?;
         let access = Access::create(folder.path(), free_port()?)?;
@@ -78,7 +87,7 @@ impl ControlPlane {
         if installed == Installed::CrdAndRbac {
             plane.install_crd_and_rbac().await?;
         }
-        plane.controller_manager = Some(plane.start_controller_manager().await?);
+        plane.controller_manager = Some(plane.start_controller_manager(binder).await?);
         plane.pristine = plane.etcd.snapshot().await?;
         Ok(plane)
     }
@@ -158,9 +167,13 @@ impl ControlPlane {
         .await
     }
 
-    async fn start_controller_manager(&self) -> Result<Process> {
+    async fn start_controller_manager(&self, binder: &str) -> Result<Process> {
         let name = "kube-controller-manager";
-        let process = spawn(name, self.folder.path(), flags::CONTROLLER_MANAGER)?;
+        let process = spawn(
+            name,
+            self.folder.path(),
+            &[flags::CONTROLLER_MANAGER, &[binder]].concat(),
+        )?;
         let client = self.client().await?;
         let namespaces = Api::<Namespace>::all(client.clone());
         let accounts = Api::<ServiceAccount>::all(client);

@@ -95,6 +95,10 @@ pub fn cure_for_scheduling(message: &str) -> Option<&'static str> {
             "Create a volume that fits the claim, or widen the class's allowedTopologies.",
         ),
         (
+            "not supported because: PVC",
+            "Fargate takes a pod only once its claims are Bound. Give their class provisioner: Operator and volumeBindingMode: Immediate, and delete the pod once they are.",
+        ),
+        (
             "exceed max volume count",
             "Add nodes, or raise the node plugin's --volume-attach-limit.",
         ),

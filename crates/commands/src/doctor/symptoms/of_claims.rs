@@ -246,7 +246,7 @@ pub const ALL: &[Symptom] = &[
         otherwise: Some(Reading {
             cause: Cause::PodUnschedulable,
             meaning: "The EFS driver finds no zone for the volume, though its node plugin runs.",
-            cure: "Keep the pod off Fargate, check the class's allowedTopologies, and upgrade the node plugin with the controller.",
+            cure: "On Fargate, give the class provisioner: Operator. Elsewhere, check the class's allowedTopologies, and upgrade the node plugin with the controller.",
         }),
     },
     Symptom {

@@ -1,11 +1,18 @@
 //! Access points.
 
+use aws_sdk_efs::operation::create_access_point::CreateAccessPointError;
+use aws_sdk_efs::operation::create_access_point::builders::CreateAccessPointFluentBuilder;
 use aws_sdk_efs::types as sdk;
-use efs_operator_planner::model::facts::{AccessPoint, AccessPointDetails, Directory, Tags};
-use efs_operator_planner::model::names::{CLUSTER_TAG, DRIVER_TAG};
+use efs_operator_planner::model::facts::{
+    AccessPoint, AccessPointDetails, Directory, Provisioned, State, Tags,
+};
+use efs_operator_planner::model::names::{
+    CLUSTER_TAG, DRIVER_TAG, STORAGE_TAG, is_claim_token, is_id,
+};
 use efs_operator_planner::model::{Fault, Observed};
 
 use super::file_systems::{NO_FILE_SYSTEM, state};
+use crate::aws::write::{Proven, proven};
 use crate::aws::{Aws, tags};
 
 const NO_ACCESS_POINT: &str = "AccessPointNotFound";
@@ -51,32 +58,44 @@ impl Aws {
         directory: &Directory,
         tags: &Tags,
     ) -> Result<(), Fault> {
-        let secondary_gids: Vec<i64> = directory
-            .secondary_gids
-            .iter()
-            .map(|&gid| gid.into())
-            .collect();
-        let user = sdk::PosixUser::builder()
-            .uid(directory.uid.into())
-            .gid(directory.gid.into())
-            .set_secondary_gids(Some(secondary_gids).filter(|gids| !gids.is_empty()));
-        let creation = sdk::CreationInfo::builder()
-            .owner_uid(directory.uid.into())
-            .owner_gid(directory.gid.into())
-            .permissions(&directory.permissions);
-        let root = sdk::RootDirectory::builder()
-            .path(&directory.path)
-            .set_creation_info(creation.build().ok());
         let reply = self.efs.call("CreateAccessPoint", |efs| {
-            efs.create_access_point()
-                .file_system_id(file_system_id)
-                .client_token(token)
-                .set_posix_user(user.clone().build().ok())
-                .root_directory(root.clone().build())
-                .set_tags(tags::for_efs(tags))
-                .send()
+            creation(efs, file_system_id, token, directory, tags).send()
         });
         reply.await.map(drop)
+    }
+
+    /// EFS answers a repeated token with an error that names the access point.
+    pub async fn provision_access_point(
+        &self,
+        file_system_id: &str,
+        token: &str,
+        directory: &Directory,
+        tags: &Tags,
+    ) -> Result<Proven, Fault> {
+        let reply = self.efs.call("CreateAccessPoint", |efs| {
+            let request = creation(efs, file_system_id, token, directory, tags).send();
+            async move {
+                let error = match request.await {
+                    Ok(created) => return Ok(created.access_point_id),
+                    Err(error) => error,
+                };
+                match error.as_service_error() {
+                    Some(CreateAccessPointError::AccessPointAlreadyExists(found)) => {
+                        Ok(Some(found.access_point_id.clone()))
+                    }
+                    _ => Err(error),
+                }
+            }
+        });
+        let id = reply.await?.filter(|id| is_id("fsap-", id));
+        let id = id.ok_or_else(|| self.efs.unreadable("CreateAccessPoint"))?;
+        // Whatever its state, it is looked at before a volume names it.
+        let found = AccessPoint {
+            id: id.clone(),
+            state: State::Creating,
+            ..AccessPoint::default()
+        };
+        Ok(vec![proven!(AccessPoint { id: id } = Some(found))])
     }
 
     pub async fn delete_access_point(&self, id: &str) -> Result<(), Fault> {
@@ -89,13 +108,46 @@ impl Aws {
     }
 }
 
+fn creation(
+    efs: &aws_sdk_efs::Client,
+    file_system_id: &str,
+    token: &str,
+    directory: &Directory,
+    tags: &Tags,
+) -> CreateAccessPointFluentBuilder {
+    let secondary_gids = Vec::from_iter(directory.secondary_gids.iter().map(|&gid| gid.into()));
+    let user = sdk::PosixUser::builder()
+        .uid(directory.uid.into())
+        .gid(directory.gid.into())
+        .set_secondary_gids(Some(secondary_gids).filter(|gids| !gids.is_empty()));
+    let creation = sdk::CreationInfo::builder()
+        .owner_uid(directory.uid.into())
+        .owner_gid(directory.gid.into())
+        .permissions(&directory.permissions);
+    let root = sdk::RootDirectory::builder()
+        .path(&directory.path)
+        .set_creation_info(creation.build().ok());
+    efs.create_access_point()
+        .file_system_id(file_system_id)
+        .client_token(token)
+        .set_posix_user(user.build().ok())
+        .root_directory(root.build())
+        .set_tags(tags::for_efs(tags))
+}
+
 fn access_point(mut described: sdk::AccessPointDescription) -> AccessPoint {
-    let tags = tags::from_efs(described.tags.take().unwrap_or_default());
+    let mut tags = tags::from_efs(described.tags.take().unwrap_or_default());
+    let client_token = described.client_token.take().unwrap_or_default();
     let is_drivers = tags.contains_key(DRIVER_TAG) && !tags.contains_key(CLUSTER_TAG);
-    let details = (!is_drivers).then(|| AccessPointDetails {
+    let provisioned = is_claim_token(&client_token).then(|| Provisioned {
+        client_token: client_token.clone(),
+        cluster: tags.remove(CLUSTER_TAG).unwrap_or_default(),
+        storage: tags.remove(STORAGE_TAG).unwrap_or_default(),
+    });
+    let details = (!is_drivers && provisioned.is_none()).then(|| AccessPointDetails {
         directory: directory(&described),
         arn: described.access_point_arn.take().unwrap_or_default(),
-        client_token: described.client_token.take().unwrap_or_default(),
+        client_token,
         tags,
     });
     let (user, root) = (described.posix_user(), described.root_directory());
@@ -113,6 +165,7 @@ fn access_point(mut described: sdk::AccessPointDescription) -> AccessPoint {
             .map(state)
             .unwrap_or_default(),
         details: details.map(Box::new),
+        provisioned: provisioned.map(Box::new),
     }
 }
 

@@ -74,7 +74,7 @@ impl Kube {
     }
 }
 
-fn claim(claim: core::PersistentVolumeClaim) -> Option<ClaimDetails> {
+pub fn claim(claim: core::PersistentVolumeClaim) -> Option<ClaimDetails> {
     let spec = claim.spec.clone()?;
     let requests = spec
         .resources
@@ -85,6 +85,7 @@ fn claim(claim: core::PersistentVolumeClaim) -> Option<ClaimDetails> {
         namespace: claim.namespace()?,
         name: claim.name_any(),
         uid: claim.uid()?,
+        resource_version: claim.resource_version()?,
         created: claim.creation_timestamp()?.0,
         deleting: claim.metadata.deletion_timestamp.is_some(),
         phase: match claim.status.as_ref().and_then(|it| it.phase.as_deref()) {
@@ -105,6 +106,14 @@ fn claim(claim: core::PersistentVolumeClaim) -> Option<ClaimDetails> {
         selector: spec.selector,
         has_data_source: spec.data_source.is_some() || spec.data_source_ref.is_some(),
         has_consumer: annotation("volume.kubernetes.io/selected-node").is_some(),
+        asks_operator: annotation("volume.kubernetes.io/storage-provisioner")
+            .is_some_and(|it| it == names::PROVISIONER),
+        owner: annotation(names::OWNER_ANNOTATION),
+        held_for: (claim.finalizers().iter())
+            .filter_map(|it| it.strip_prefix(names::CLAIM_FINALIZER_PREFIX))
+            .filter(|id| names::is_id("fs-", id))
+            .map(str::to_owned)
+            .collect(),
     })
 }
 

@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::{Container, Pod};
 use k8s_openapi::api::storage::v1::{CSIDriver, CSINode};
 use kube::ResourceExt;
 
-use super::slim::{has_condition, has_finished, presence};
+use super::slim::{has_condition, has_finished};
 
 /// Helm can rename the driver's workloads, but not this.
 pub const DRIVER_CONTAINER: &str = "efs-plugin";
@@ -23,7 +23,7 @@ pub fn csi_driver(object: CSIDriver) -> Option<CsiDriver> {
         adds_attributes: object.spec.pod_info_on_mount == Some(true)
             || (object.spec.token_requests.iter()).any(|all| !all.is_empty()),
     };
-    presence(object).map(|()| found)
+    (object.metadata.deletion_timestamp.is_none()).then_some(found)
 }
 
 pub fn registered_node(node: CSINode) -> Option<String> {

@@ -2,16 +2,12 @@
 
 use efs_operator_commands::doctor::{Explanation, is_about_volumes, refusal_of_driver};
 use efs_operator_planner::model::facts::Failure;
-use efs_operator_planner::model::{Fault, FaultKind, Observed, names};
+use efs_operator_planner::model::{Fault, Notice, Observed, names};
 use futures::{Stream, StreamExt};
-use jiff::Timestamp;
 use k8s_openapi::api::core::v1 as core;
-use k8s_openapi::api::events::v1::Event;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
-use kube::api::{ListParams, PostParams};
+use kube::api::ListParams;
 use kube::runtime::{WatchStreamExt, watcher};
 
-use super::events::note;
 use crate::k8s::{Kube, watch_config};
 
 const CLAIM: &str = "PersistentVolumeClaim";
@@ -40,38 +36,22 @@ impl Kube {
         })
     }
 
-    /// An explanation that is there already is no fault.
     pub async fn explain(&self, failure: &Failure, explanation: &Explanation) -> Result<(), Fault> {
-        let event = Event {
-            metadata: ObjectMeta {
-                name: Some(explanation.event_name.clone()),
-                ..Default::default()
-            },
-            regarding: Some(core::ObjectReference {
-                api_version: Some("v1".into()),
-                kind: Some(if failure.is_about_pod { POD } else { CLAIM }.into()),
-                namespace: Some(failure.namespace.clone()),
-                name: Some(failure.name.clone()),
-                uid: Some(failure.uid.clone()),
-                ..Default::default()
-            }),
-            type_: Some("Warning".into()),
-            reason: Some(<&str>::from(explanation.cause).into()),
-            note: Some(note(&explanation.message)),
-            action: Some("Explain".into()),
-            event_time: Some(MicroTime(Timestamp::now())),
-            reporting_controller: Some(names::FIELD_MANAGER.into()),
-            reporting_instance: Some(names::FIELD_MANAGER.into()),
+        let about = core::ObjectReference {
+            api_version: Some("v1".into()),
+            kind: Some(if failure.is_about_pod { POD } else { CLAIM }.into()),
+            namespace: Some(failure.namespace.clone()),
+            name: Some(failure.name.clone()),
+            uid: Some(failure.uid.clone()),
             ..Default::default()
         };
-        let (events, params) = (self.within(&failure.namespace), PostParams::default());
-        match self
-            .request("create events", events.create(&params, &event))
+        let notice = Notice {
+            reason: <&str>::from(explanation.cause).into(),
+            message: explanation.message.clone(),
+            is_warning: true,
+        };
+        self.create_event(&explanation.event_name, &about, &notice)
             .await
-        {
-            Err(fault) if fault.kind != FaultKind::Outdated => Err(fault),
-            _ => Ok(()),
-        }
     }
 
     pub async fn failures(&self) -> Observed<Vec<Failure>> {
@@ -113,6 +93,7 @@ fn failure(event: core::Event) -> Option<Failure> {
         .or(event.last_timestamp.map(|time| time.0))
         .or(event.metadata.creation_timestamp.map(|time| time.0));
     is_failure.then_some(Failure {
+        is_from_operator: event.reporting_component.as_deref() == Some(names::FIELD_MANAGER),
         is_about_pod: about.kind? == POD,
         namespace: event.metadata.namespace?,
         name: about.name.filter(|name| names::is_object_name(name))?,

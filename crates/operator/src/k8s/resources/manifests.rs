@@ -1,8 +1,8 @@
 //! The objects and merge patches that steps send.
 
-use efs_operator_crd::EfsStorage;
-use efs_operator_planner::model::facts::{Class, Tags};
-use efs_operator_planner::model::{AnnotationChanges, FixedVolume, names};
+use efs_operator_crd::{EfsStorage, ReclaimPolicy};
+use efs_operator_planner::model::facts::{ClaimRef, Class, Tags};
+use efs_operator_planner::model::{AnnotationChanges, FixedVolume, ProvisionedVolume, names};
 use k8s_openapi::Resource;
 use k8s_openapi::api::storage::v1::StorageClass;
 use kube::ResourceExt;
@@ -70,11 +70,7 @@ pub fn volume(volume: &FixedVolume) -> Value {
                 "volumeHandle": volume.handle,
                 "readOnly": volume.read_only,
             },
-            "nodeAffinity": volume.zone.as_ref().map(|zone| json!({
-                "required": {"nodeSelectorTerms": [{
-                    "matchExpressions": [{"key": ZONE_LABEL, "operator": "In", "values": [zone]}],
-                }]},
-            })),
+            "nodeAffinity": volume.zone.as_deref().map(only_in),
         },
     });
     json_patch::merge(&mut manifest, &volume_patch(volume));
@@ -85,21 +81,57 @@ pub fn volume_patch(volume: &FixedVolume) -> Value {
     json!({
         "metadata": {
             "labels": {names::STORAGE_TAG: volume.storage},
-            "annotations": {names::NAMED_AFTER_ANNOTATION: volume.named_after},
+            "annotations": {
+                names::NAMED_AFTER_ANNOTATION: volume.named_after,
+                names::SELECTED_ANNOTATION: volume.is_selected.then_some("true"),
+            },
         },
         "spec": {
             "capacity": {"storage": quantity::of_bytes(volume.bytes)},
             "persistentVolumeReclaimPolicy": "Retain",
             "mountOptions": volume.mount_options,
-            "claimRef": {
-                "apiVersion": "v1",
-                "kind": "PersistentVolumeClaim",
-                "namespace": volume.claim.namespace,
-                "name": volume.claim.name,
-                "uid": volume.claim.uid,
-                "resourceVersion": null,
-            },
+            "claimRef": claim_reference(&volume.claim),
         },
+    })
+}
+
+pub fn provisioned_volume(volume: &ProvisionedVolume) -> Value {
+    let is_deleted = volume.reclaim_policy == ReclaimPolicy::Delete;
+    json!({
+        "metadata": {
+            "name": volume.name,
+            // Without it the driver would take the volume for its own.
+            "annotations": {names::PROVISIONED_BY_ANNOTATION: names::PROVISIONER},
+            "finalizers": Vec::from_iter(is_deleted.then_some(names::VOLUME_FINALIZER)),
+        },
+        "spec": {
+            "accessModes": volume.access_modes,
+            "volumeMode": "Filesystem",
+            "storageClassName": volume.class,
+            "capacity": {"storage": quantity::of_bytes(volume.bytes)},
+            "persistentVolumeReclaimPolicy": volume.reclaim_policy,
+            "mountOptions": volume.mount_options,
+            "csi": {"driver": names::CSI_DRIVER, "volumeHandle": volume.handle},
+            "nodeAffinity": volume.zone.as_deref().map(only_in),
+            "claimRef": claim_reference(&volume.claim),
+        },
+    })
+}
+
+fn only_in(zone: &str) -> Value {
+    json!({"required": {"nodeSelectorTerms": [{
+        "matchExpressions": [{"key": ZONE_LABEL, "operator": "In", "values": [zone]}],
+    }]}})
+}
+
+fn claim_reference(claim: &ClaimRef) -> Value {
+    json!({
+        "apiVersion": "v1",
+        "kind": "PersistentVolumeClaim",
+        "namespace": claim.namespace,
+        "name": claim.name,
+        "uid": claim.uid,
+        "resourceVersion": null,
     })
 }
 

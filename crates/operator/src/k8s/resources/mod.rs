@@ -1,6 +1,6 @@
 //! Kubernetes objects to the planner's facts, and its steps to objects.
 
-mod diagnosis;
+pub mod diagnosis;
 pub mod driver;
 mod driver_workloads;
 pub mod events;

@@ -94,11 +94,18 @@ pub fn volume(mut volume: core::PersistentVolume) -> Volume {
         (_, Some(server)) => nfs_source(server),
         (_, None) => VolumeSource::Other,
     };
+    let phase = volume.status.take().and_then(|status| status.phase);
+    let reclaim_policy = spec.persistent_volume_reclaim_policy.as_deref();
     Volume {
+        provisioner: (volume.annotations().get(names::PROVISIONED_BY_ANNOTATION))
+            .and_then(|name| names::provisioner_named(name)),
+        awaits_deletion: phase.as_deref() == Some("Released") && reclaim_policy == Some("Delete"),
+        has_finalizer: (volume.finalizers().iter()).any(|it| it == names::VOLUME_FINALIZER),
         name: volume.name_any(),
         version: version(&volume.metadata),
         deleting: volume.metadata.deletion_timestamp.is_some(),
         storage: volume.labels().get(names::STORAGE_TAG).cloned(),
+        is_selected: (volume.annotations()).contains_key(names::SELECTED_ANNOTATION),
         named_after: volume
             .annotations()
             .get(names::NAMED_AFTER_ANNOTATION)
@@ -116,9 +123,9 @@ pub fn volume(mut volume: core::PersistentVolume) -> Volume {
         has_typed_handle: (spec.csi.iter()).any(|csi| csi.volume_handle.starts_with("efs:")),
         mount_target_ip: attribute("mounttargetip").cloned(),
         has_node_affinity: spec.node_affinity.is_some(),
-        bound: volume.status.and_then(|status| status.phase).as_deref() == Some("Bound"),
+        bound: phase.as_deref() == Some("Bound"),
         read_only: spec.csi.is_some_and(|csi| csi.read_only == Some(true)),
-        retained: spec.persistent_volume_reclaim_policy.as_deref() == Some("Retain"),
+        retained: reclaim_policy == Some("Retain"),
         mount_options,
         claim: spec.claim_ref.map(|claim| ClaimRef {
             namespace: claim.namespace.unwrap_or_default(),
@@ -168,9 +175,13 @@ pub fn service_account(account: core::ServiceAccount) -> ServiceAccount {
     }
 }
 
-/// `None` for an object that is being deleted.
-pub fn presence(object: impl kube::Resource) -> Option<()> {
-    object.meta().deletion_timestamp.is_none().then_some(())
+/// `None` for one that is being deleted.
+pub fn namespace(namespace: core::Namespace) -> Option<Namespace> {
+    let metadata = namespace.metadata;
+    metadata.deletion_timestamp.is_none().then(|| Namespace {
+        name: metadata.name.unwrap_or_default(),
+        labels: metadata.labels.unwrap_or_default(),
+    })
 }
 
 pub fn has_condition(pod: &core::Pod, type_: &str) -> bool {

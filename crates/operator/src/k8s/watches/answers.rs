@@ -10,7 +10,7 @@ use super::follow::key;
 use super::indexes::{ClaimsBy, VolumesBy};
 use super::subscription::{Subscription, Topic};
 use super::table::{Index, Table};
-use crate::k8s::read::has_efs_driver;
+use crate::k8s::read::{has_efs_driver, names_through};
 use crate::lock;
 
 /// Long enough for the first list of a large cluster.
@@ -39,13 +39,16 @@ impl Watches {
             R::VolumesInClass { class } => ask.list(&self.volumes, VolumesBy::Class, class, Fact::VolumesInClass),
             R::Volume { name } => ask.row(&self.volumes, name, |it| Fact::Volume(it.into())),
             R::AnyEfsVolume {} => ask.of(&self.volumes, None, Table::topic_of_all, |it| Fact::AnyEfsVolume(it.rows().any(has_efs_driver).into())),
+            R::AnyDriverVolume { file_system_id: id } => ask.of(&self.volumes, None, |it| it.topic_of_list(VolumesBy::DriverMadeOn, id), |it| Fact::AnyDriverVolume(it.has_any(VolumesBy::DriverMadeOn, id).into())),
+            R::VolumesThrough { access_point_id } => ask.of(&self.volumes, None, Table::topic_of_all, |it| Fact::VolumesThrough(names_through(it.rows(), access_point_id).into())),
             R::ClaimsOf { storage } => ask.list(&self.claims, ClaimsBy::Storage, storage, Fact::ClaimsOf),
             R::Claim { namespace, name } => match ask.row(&self.claims, &key(namespace, name), |it| Fact::Claim(it.into())) {
                 Answer::Known(Ok(Fact::Claim(ours))) if ours.is_some() => Answer::Known(Ok(Fact::Claim(ours))),
                 // The watch has only claims with our label.
                 _ => Answer::Unwatched,
             },
-            R::Namespace { name } => ask.row(&self.namespaces, name, |it| Fact::Namespace(it.is_some().into())),
+            R::Namespace { name } => ask.row(&self.namespaces, name, |it| Fact::Namespace(it.into())),
+            R::Namespaces {} => ask.all(&self.namespaces, Fact::Namespaces),
             R::CsiDriver {} => ask.all(&self.csi_driver, |it| Fact::CsiDriver(it.first().copied().into())),
             R::RegisteredNodes {} => ask.all(&self.registered_nodes, Fact::RegisteredNodes),
             R::ServiceAccount { namespace, name } => ask.row(&self.service_account, &key(namespace, name), |it| Fact::ServiceAccount(it.into())),

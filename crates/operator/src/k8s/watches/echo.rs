@@ -48,6 +48,8 @@ impl Watches {
             }
             CreateVolume { volume } => lock(&self.volumes).row(&volume.name).is_some(),
             UpdateVolume { volume: FixedVolume { name, .. }, version }
+            | HoldVolume { name, version }
+            | ReleaseVolume { name, version }
             | DeleteVolume { name, version } => {
                 lock(&self.volumes).row(name).is_none_or(|row| row.version != *version)
             }
@@ -62,6 +64,9 @@ impl Watches {
                 let claims = lock(&self.claims);
                 claims.row(&key(namespace, name)).is_none_or(|row| row.version != *version)
             }
+            ProvisionVolume { volume } => lock(&self.volumes).row(&volume.name).is_some(),
+            // Its pass reads the claim again.
+            HoldClaim { .. } | ReleaseClaim { .. } => true,
             AnnotateServiceAccount { version, .. } => {
                 lock(&self.service_account).rows().all(|row| row.version != *version)
             }

@@ -4,13 +4,14 @@ use efs_operator_planner::model::facts::{Claim, Volume};
 use strum::VariantArray;
 
 use super::table::Index;
-use crate::k8s::read::has_efs_driver;
+use crate::k8s::read::{driver_made_on, has_efs_driver};
 
 #[derive(Clone, Copy, Debug, VariantArray)]
 pub(super) enum VolumesBy {
     FileSystem,
     Storage,
     Class,
+    DriverMadeOn,
 }
 
 impl Index<Volume> for VolumesBy {
@@ -19,6 +20,7 @@ impl Index<Volume> for VolumesBy {
             Self::FileSystem => volume.source.target(),
             Self::Storage => volume.storage.as_deref(),
             Self::Class => volume.class.as_deref().filter(|_| has_efs_driver(volume)),
+            Self::DriverMadeOn => driver_made_on(volume),
         }
     }
 }

@@ -15,7 +15,6 @@ use efs_operator_planner::model::facts::*;
 use efs_operator_planner::model::{Settings, names};
 use follow::{Follower, Listeners};
 use indexes::{ClaimsBy, VolumesBy};
-use k8s_openapi::api::core::v1::Namespace;
 use kube::Api;
 use kube::runtime::watcher::Config;
 pub use subscription::{Subscription, Waker};
@@ -38,7 +37,7 @@ pub struct Watches {
     volumes: Shared<Volume, VolumesBy>,
     /// Only those that are labelled for an object.
     claims: Shared<Claim, ClaimsBy>,
-    namespaces: Shared<()>,
+    namespaces: Shared<Namespace>,
     csi_driver: Shared<CsiDriver>,
     registered_nodes: Shared<String>,
     service_account: Shared<ServiceAccount>,
@@ -98,7 +97,7 @@ impl Watches {
             classes: start.follow(kube.all(), all(), |it| Some(slim::class(it))),
             volumes: start.follow(kube.all(), all(), |it| Some(slim::volume(it))),
             claims: start.follow(kube.all(), ours, |it| Some(slim::claim(it))),
-            namespaces: start.follow(kube.all::<Namespace>(), all(), slim::presence),
+            namespaces: start.follow(kube.all(), all(), slim::namespace),
             csi_driver: start.follow(kube.all(), named(names::CSI_DRIVER), driver::csi_driver),
             registered_nodes: start.follow(kube.all(), all(), driver::registered_node),
             service_account: start.follow(kube.within(namespace), named(account), |it| {

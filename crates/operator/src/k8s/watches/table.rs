@@ -98,6 +98,10 @@ impl<T: Clone + PartialEq, I: Index<T>> Table<T, I> {
         self.built.entry(topic).or_insert_with(build).clone()
     }
 
+    pub fn has_any(&self, index: I, value: &str) -> bool {
+        self.lists.contains_key(&self.topic_of_list(index, value))
+    }
+
     /// Why a row, or with `None` any list, cannot be told.
     pub fn doubt(&self, key: Option<&str>) -> Option<&Fault> {
         let row = match key {

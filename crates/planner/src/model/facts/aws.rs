@@ -281,14 +281,28 @@ pub struct AccessPoint {
     pub is_at_root: bool,
     /// It has no creation info, so its directory is there only if someone made it.
     pub lacks_creation_info: bool,
-    /// Left out for those that the driver made, as there may be thousands.
+    /// Left out for those that were made for claims, as there may be thousands.
     pub details: Option<Box<AccessPointDetails>>,
+    /// Set if an operator, of whichever cluster, made it for a claim.
+    pub provisioned: Option<Box<Provisioned>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Provisioned {
+    pub client_token: String,
+    /// Its tags of these names, or empty.
+    pub cluster: String,
+    pub storage: String,
 }
 
 impl AccessPoint {
     /// Whether its clients can be root, and so need `ClientRootAccess`.
     pub fn admits_root(&self) -> bool {
         [self.uid, self.gid].iter().any(|id| id.unwrap_or(0) == 0)
+    }
+
+    pub fn was_provisioned_with(&self, token: &str) -> bool {
+        (self.provisioned.iter()).any(|it| it.client_token == token)
     }
 
     pub fn directory(&self) -> Option<&Directory> {

@@ -1,10 +1,10 @@
-//! What is read only to find or explain a failure.
+//! What is read only to provision a claim, or to find or explain a failure.
 
 use ipnet::IpNet;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
-use super::{Tags, Volume};
+use super::{Tags, Version, Volume};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct NetworkAcl {
@@ -72,6 +72,8 @@ pub struct Failure {
     pub uid: String,
     pub message: String,
     pub last_seen: Timestamp,
+    /// The operator wrote it, as a provisioner, so it needs no explaining.
+    pub is_from_operator: bool,
 }
 
 /// A claim, with all that decides whether it binds.
@@ -80,6 +82,7 @@ pub struct ClaimDetails {
     pub namespace: String,
     pub name: String,
     pub uid: String,
+    pub resource_version: String,
     pub created: Timestamp,
     pub deleting: bool,
     pub phase: ClaimPhase,
@@ -91,6 +94,21 @@ pub struct ClaimDetails {
     pub has_data_source: bool,
     /// The scheduler has chosen a node for its first pod.
     pub has_consumer: bool,
+    /// Kubernetes found it no volume, and has asked the operator for one.
+    pub asks_operator: bool,
+    /// Its annotation, as it was typed.
+    pub owner: Option<String>,
+    /// The file systems that the operator's finalizers on it name.
+    pub held_for: Vec<String>,
+}
+
+impl ClaimDetails {
+    pub fn version(&self) -> Version {
+        Version {
+            uid: self.uid.clone(),
+            resource_version: self.resource_version.clone(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -2,7 +2,9 @@
 
 use std::net::IpAddr;
 
-use efs_operator_crd::{EfsStorage, ReclaimPolicy, VolumeBindingMode};
+use efs_operator_crd::{
+    EfsStorage, Provisioner, ReclaimPolicy, StorageClassSpec, VolumeBindingMode,
+};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -18,8 +20,13 @@ pub struct StorageSummary {
     pub deleting: bool,
     pub observe_only: bool,
     pub classes: Vec<String>,
+    /// Those of them with `provisioner: Operator`.
+    pub operator_classes: Vec<StorageClassSpec>,
     /// The claims of its volumes, by namespace and name.
     pub claims: Vec<(String, String)>,
+    /// The names of its selected claims.
+    pub selected_claims: Vec<String>,
+    pub tags: Tags,
     pub wants_default: bool,
     /// From its spec or its status.
     pub file_system_id: Option<String>,
@@ -50,12 +57,20 @@ impl StorageSummary {
             claims: (spec.volumes.iter().flat_map(|volume| &volume.claims))
                 .map(|claim| (claim.namespace.clone(), claim.name.clone()))
                 .collect(),
+            operator_classes: (classes.into_iter())
+                .filter(|class| class.provisioner() == Provisioner::Operator)
+                .collect(),
+            selected_claims: (spec.volumes.iter())
+                .flat_map(|volume| &volume.selected_claims)
+                .map(|claim| claim.name.clone())
+                .collect(),
+            tags: spec.tags.clone(),
             file_system_id: spec.file_system.id.clone().or(seen_id),
         }
     }
 
-    pub fn has_classes(&self) -> bool {
-        !self.classes.is_empty()
+    pub fn has_driver_classes(&self) -> bool {
+        self.classes.len() > self.operator_classes.len()
     }
 }
 
@@ -129,9 +144,18 @@ impl Class {
         self.labels.get(names::STORAGE_TAG).map(String::as_str)
     }
 
+    /// `None` unless it is for EFS.
+    pub fn efs_provisioner(&self) -> Option<Provisioner> {
+        names::provisioner_named(&self.provisioner)
+    }
+
+    pub fn is_drivers(&self) -> bool {
+        self.efs_provisioner() == Some(Provisioner::Driver)
+    }
+
     pub fn file_system_id(&self) -> Option<&str> {
         let id = self.parameters.get("fileSystemId")?;
-        (self.provisioner == names::CSI_DRIVER).then(|| id.trim())
+        self.efs_provisioner().map(|_| id.trim())
     }
 
     /// The annotations that make it the default. Either is enough.
@@ -161,6 +185,8 @@ pub struct Volume {
     pub storage: Option<String>,
     /// Its annotation of that name.
     pub named_after: Option<String>,
+    /// It has [`names::SELECTED_ANNOTATION`].
+    pub is_selected: bool,
     pub class: Option<String>,
     pub source: VolumeSource,
     /// Its capacity.
@@ -178,6 +204,12 @@ pub struct Volume {
     pub has_node_affinity: bool,
     pub claim: Option<ClaimRef>,
     pub bound: bool,
+    /// `None` if it was made by hand, or for `spec.volumes`.
+    pub provisioner: Option<Provisioner>,
+    /// It is Released, and its reclaim policy is `Delete`.
+    pub awaits_deletion: bool,
+    /// It has [`names::VOLUME_FINALIZER`].
+    pub has_finalizer: bool,
 }
 
 impl Volume {
@@ -193,6 +225,10 @@ impl Volume {
     /// The object whose `spec.volumes` keeps it: its maker, or that object under a new name.
     pub fn keeper(&self) -> Option<&str> {
         self.maker().and(self.storage.as_deref())
+    }
+
+    pub fn is_operators(&self) -> bool {
+        self.provisioner == Some(Provisioner::Operator)
     }
 
     pub fn is_for(&self, namespace: &str, claim: &str) -> bool {
@@ -293,6 +329,23 @@ pub struct Claim {
     /// The size that it requests.
     pub bytes: u64,
     pub bound: bool,
+}
+
+impl Claim {
+    pub fn reference(&self) -> ClaimRef {
+        ClaimRef {
+            namespace: self.namespace.clone(),
+            name: self.name.clone(),
+            uid: Some(self.version.uid.clone()),
+        }
+    }
+}
+
+/// One that is not being deleted.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Namespace {
+    pub name: String,
+    pub labels: Tags,
 }
 
 /// In bytes.

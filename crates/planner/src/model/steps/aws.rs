@@ -98,6 +98,13 @@ pub enum AwsStep {
         directory: Directory,
         tags: Tags,
     },
+    /// For a claim. Its reply is the access point, new or not, so the list need not be read again.
+    ProvisionAccessPoint {
+        file_system_id: String,
+        token: String,
+        directory: Directory,
+        tags: Tags,
+    },
     DeleteAccessPoint {
         file_system_id: String,
         access_point_id: String,
@@ -201,7 +208,9 @@ impl AwsStep {
         use ResourceKind as Kind;
         match self {
             Self::CreateFileSystem { tags, .. } => Some((Kind::FileSystem, tags)),
-            Self::CreateAccessPoint { tags, .. } => Some((Kind::AccessPoint, tags)),
+            Self::CreateAccessPoint { tags, .. } | Self::ProvisionAccessPoint { tags, .. } => {
+                Some((Kind::AccessPoint, tags))
+            }
             Self::CreateSecurityGroup { tags, .. } => Some((Kind::SecurityGroup, tags)),
             Self::CreateRole { tags, .. } => Some((Kind::Role, tags)),
             Self::CreateOidcProvider { tags, .. } => Some((Kind::OidcProvider, tags)),
@@ -230,7 +239,8 @@ impl AwsStep {
             | Self::CreateMountTarget { .. }
             | Self::DeleteMountTarget { .. }
             | Self::SetMountTargetGroups { .. }
-            | Self::CreateAccessPoint { .. } => Kind::FileSystem,
+            | Self::CreateAccessPoint { .. }
+            | Self::ProvisionAccessPoint { .. } => Kind::FileSystem,
             Self::DeleteAccessPoint { .. } => Kind::AccessPoint,
             Self::DeleteSecurityGroup { .. }
             | Self::AuthorizeIngress { .. }
@@ -284,8 +294,13 @@ impl AwsStep {
                 matches!(read, R::MountTargetGroups { mount_target_id } if mount_target_id == id)
                     || matches!(read, R::GroupInterfaces { .. })
             }
-            Self::CreateAccessPoint { .. } | Self::DeleteAccessPoint { .. } => {
+            Self::CreateAccessPoint { .. } => matches!(read, R::AccessPoints { .. }),
+            Self::ProvisionAccessPoint { .. } => matches!(read, R::AccessPoint { .. }),
+            Self::DeleteAccessPoint {
+                access_point_id, ..
+            } => {
                 matches!(read, R::AccessPoints { .. })
+                    || matches!(read, R::AccessPoint { id } if id == access_point_id)
             }
             Self::CreateOidcProvider { .. } | Self::AddOidcAudience { .. } => {
                 matches!(read, R::OidcProvider { .. })
@@ -341,6 +356,7 @@ impl AwsStep {
             | Self::AuthorizeIngress { .. }
             | Self::CreateMountTarget { .. }
             | Self::CreateAccessPoint { .. }
+            | Self::ProvisionAccessPoint { .. }
             | Self::CreateOidcProvider { .. }
             | Self::AddOidcAudience { .. }
             | Self::CreateRole { .. }

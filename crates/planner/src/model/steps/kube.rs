@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use efs_operator_crd::ReclaimPolicy;
 use serde::Serialize;
 use strum::IntoStaticStr;
 
@@ -90,6 +91,37 @@ pub enum KubeStep {
         version: Version,
     },
 
+    /// Adds a finalizer, so that the claim cannot go while only it could lead to its access point.
+    HoldClaim {
+        claim: ClaimRef,
+        #[serde(skip)]
+        version: Version,
+        file_system_id: String,
+    },
+    ReleaseClaim {
+        claim: ClaimRef,
+        #[serde(skip)]
+        version: Version,
+        file_system_id: String,
+        /// It got no volume there, so this rests on its access point being gone.
+        #[serde(skip)]
+        is_abandoned: bool,
+    },
+    ProvisionVolume {
+        volume: ProvisionedVolume,
+    },
+    /// Adds the finalizer of a volume that the operator provisioned.
+    HoldVolume {
+        name: String,
+        #[serde(skip)]
+        version: Version,
+    },
+    ReleaseVolume {
+        name: String,
+        #[serde(skip)]
+        version: Version,
+    },
+
     AnnotateServiceAccount {
         namespace: String,
         name: String,
@@ -105,6 +137,22 @@ pub enum KubeStep {
     },
 }
 
+/// The PersistentVolume for a claim on a class with `provisioner: Operator`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ProvisionedVolume {
+    pub name: String,
+    pub class: String,
+    pub handle: String,
+    pub bytes: u64,
+    pub access_modes: Vec<String>,
+    pub reclaim_policy: ReclaimPolicy,
+    pub mount_options: Vec<String>,
+    /// The only zone whose nodes may use it, on One Zone storage.
+    pub zone: Option<String>,
+    pub claim: ClaimRef,
+}
+
 /// The PersistentVolume behind one claim of `spec.volumes`.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -114,6 +162,8 @@ pub struct FixedVolume {
     /// Set where that is another object.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub named_after: Option<String>,
+    #[serde(skip)]
+    pub is_selected: bool,
     pub handle: String,
     #[serde(skip)]
     pub bytes: u64,
@@ -141,6 +191,7 @@ impl KubeStep {
             Self::RemoveFinalizer { .. } | Self::DeleteVolume { .. } | Self::DeleteClaim { .. } => {
                 true
             }
+            Self::ReleaseClaim { is_abandoned, .. } => *is_abandoned,
             // No wildcard: whoever adds a step must decide.
             Self::AddFinalizer { .. }
             | Self::CreateClass { .. }
@@ -152,6 +203,10 @@ impl KubeStep {
             | Self::UpdateVolume { .. }
             | Self::CreateClaim { .. }
             | Self::LabelClaim { .. }
+            | Self::HoldClaim { .. }
+            | Self::ProvisionVolume { .. }
+            | Self::HoldVolume { .. }
+            | Self::ReleaseVolume { .. }
             | Self::AnnotateServiceAccount { .. }
             | Self::EvictPod { .. } => false,
         }

@@ -76,7 +76,8 @@ impl AwsStep {
                 mount_target_id: id,
                 group_ids,
             } => format!("set the security groups of {id} to {}", list_all(group_ids)),
-            Self::CreateAccessPoint { directory, .. } => format!(
+            Self::CreateAccessPoint { directory, .. }
+            | Self::ProvisionAccessPoint { directory, .. } => format!(
                 "create an access point for {}, owned by {}:{}",
                 directory.path, directory.uid, directory.gid
             ),
@@ -153,6 +154,27 @@ impl KubeStep {
             Self::DeleteClaim {
                 namespace, name, ..
             } => format!("delete the claim {namespace}/{name}"),
+            Self::HoldClaim { claim, .. } => {
+                format!(
+                    "add the finalizer to the claim {}/{}",
+                    claim.namespace, claim.name
+                )
+            }
+            Self::ReleaseClaim { claim, .. } => {
+                format!(
+                    "remove the finalizer from the claim {}/{}",
+                    claim.namespace, claim.name
+                )
+            }
+            Self::ProvisionVolume { volume } => {
+                format!("create the PersistentVolume {}", volume.name)
+            }
+            Self::HoldVolume { name, .. } => {
+                format!("add a finalizer to the PersistentVolume {name}")
+            }
+            Self::ReleaseVolume { name, .. } => {
+                format!("remove the finalizer from the PersistentVolume {name}")
+            }
             Self::AnnotateServiceAccount {
                 namespace,
                 name,

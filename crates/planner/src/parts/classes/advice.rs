@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use efs_operator_crd::{GidRange, StorageClassSpec, clean_path};
+use efs_operator_crd::{GidRange, Provisioner, StorageClassSpec, clean_path};
 
 use super::meaning::effective_parameters;
 use super::{parameters, paths};
@@ -20,9 +20,18 @@ pub const UUID_LENGTH: usize = 36;
 /// With room for one name of the usual greatest length, a pattern seldom fails.
 const AMPLE_ROOM: usize = 63;
 
-/// How many GIDs of a range are taken, and how many the driver would use in all.
-pub fn gid_usage(range: GidRange, access_points: &[AccessPoint]) -> (usize, usize) {
-    let usable = range.start..=range.end.min(range.start.saturating_add(WIDEST_GID_SPAN));
+/// How many GIDs of a range are taken, and how many its provisioner would use in all.
+pub fn gid_usage(
+    range: GidRange,
+    provisioner: Provisioner,
+    access_points: &[AccessPoint],
+) -> (usize, usize) {
+    let usable = match provisioner {
+        Provisioner::Driver => {
+            range.start..=range.end.min(range.start.saturating_add(WIDEST_GID_SPAN))
+        }
+        Provisioner::Operator => range.start..=range.end,
+    };
     let taken: BTreeSet<u32> = access_points
         .iter()
         .filter_map(|found| found.gid)
@@ -55,14 +64,15 @@ pub fn give(
     }
     for spec in specs.iter().filter(|spec| spec.owner.is_none()) {
         let (name, range @ GidRange { start, end }) = (&spec.name, spec.gid_range());
-        if end.saturating_sub(start) > WIDEST_GID_SPAN {
+        if spec.provisioner() == Provisioner::Driver && end.saturating_sub(start) > WIDEST_GID_SPAN
+        {
             let message = format!(
                 "The driver uses only the first 10,000 GIDs of {start}-{end} in the class {name}. End gidRange at {}.",
                 start + WIDEST_GID_SPAN
             );
             part.warn(WarningReason::GidRangeTooWide, message);
         }
-        let (taken, usable) = gid_usage(range, &target.access_points(cx)?);
+        let (taken, usable) = gid_usage(range, spec.provisioner(), &target.access_points(cx)?);
         if is_nearly_full(taken, usable) {
             part.warn(WarningReason::GidRangeNearlyFull, format!("At least 90% of the GIDs {start}-{end} of the class {name} are taken. Widen gidRange."));
         }

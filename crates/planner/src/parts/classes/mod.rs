@@ -91,7 +91,8 @@ fn create(part: &mut Part<'_>, class: Class, gate: Gate<'_>) {
 }
 
 fn would_delete_root(cx: &Context<'_>, class: &Class) -> Observed<bool> {
-    Ok(class.reclaim_policy == ReclaimPolicy::Delete
+    Ok(class.is_drivers()
+        && class.reclaim_policy == ReclaimPolicy::Delete
         && paths::can_be_root(&meaning::effective_parameters(&class.parameters))
         && driver::deletes_directories(cx.world, cx.settings)? != Some(false))
 }
@@ -162,7 +163,7 @@ fn remove_others(
 
 fn is_ours(cx: &Context<'_>, class: &Class) -> bool {
     let made_as = class.annotations.get(names::CLASS_NAME_ANNOTATION);
-    class.provisioner == names::CSI_DRIVER
+    class.efs_provisioner().is_some()
         && class.storage() == Some(cx.name)
         && made_as.is_none_or(|name| *name == class.name)
 }

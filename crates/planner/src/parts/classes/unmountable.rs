@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::facts::{Node, Volume};
 use crate::model::words::list;
-use crate::model::{Observed, names};
+use crate::model::{Observed, names, timing};
 use crate::mounts::{Answer, Mount, MountTargetAccess, Network, Nodes, Policy, Route, can_mount};
 use crate::parts::context::Context;
 use crate::parts::part::Part;
@@ -30,6 +30,13 @@ pub fn warn(
     let bound = lists.iter().flat_map(|it| it.iter()).filter(|it| it.bound);
     let (here, elsewhere): (Vec<&Volume>, Vec<&Volume>) =
         bound.partition(|it| it.source.target() == Some(target.id()));
+    // A burst of claims would otherwise cost a further call for each.
+    let seen_until = |it: &Volume| timing::after(it.created, timing::FRESHLY_PROVISIONED);
+    let (just_seen, settled): (Vec<&Volume>, Vec<&Volume>) =
+        (here.iter()).partition(|it| it.is_operators() && cx.now < seen_until(it));
+    if let Some(end) = just_seen.into_iter().map(seen_until).max() {
+        part.expire_at(end);
+    }
     let mut warn = |volumes: Vec<&Volume>, why: &str| {
         if !volumes.is_empty() {
             let titles = list(volumes.iter().map(|it| it.title()));
@@ -48,7 +55,7 @@ pub fn warn(
         return Ok(());
     }
     warn(
-        without_access_point(cx, target, &here)?,
+        without_access_point(cx, target, &settled)?,
         "its access point is gone. Its files are still there: `efs-operator doctor` says how to reach them.",
     );
     if let Some((mount_targets, plan)) = mount_targets.zip(target.policy.as_ref()) {

@@ -46,7 +46,7 @@ pub fn wanted_class(
             name: cx.name.to_owned(),
             uid: cx.version().uid,
         }),
-        provisioner: names::CSI_DRIVER.to_owned(),
+        provisioner: names::provisioner(spec.provisioner()).to_owned(),
         parameters: parameters(spec, &target.file_system),
         reclaim_policy: spec.reclaim_policy.unwrap_or_default(),
         volume_binding_mode: spec.volume_binding_mode.unwrap_or_default(),

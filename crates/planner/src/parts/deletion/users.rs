@@ -114,10 +114,10 @@ fn successors(cx: &Context<'_>, target: &Target, users: &Users<'_>) -> Observed<
         users
             .bound_volumes()
             .any(|volume| match volumes::is_own_volume(cx, volume) {
-                true => other
-                    .claims
-                    .iter()
-                    .any(|(namespace, name)| volume.is_for(namespace, name)),
+                true => {
+                    (other.claims.iter()).any(|(namespace, name)| volume.is_for(namespace, name))
+                        || (volume.claim.iter()).any(|it| other.selected_claims.contains(&it.name))
+                }
                 false => {
                     target.ours
                         && volume

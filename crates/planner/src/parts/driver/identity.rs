@@ -165,9 +165,8 @@ fn keep_working_credentials(world: &World<'_>, settings: &Settings) -> Result<()
         all_need_more || is_untagged || is_for_s3(class) || is_cross_account(class)
     };
     let classes = world.classes()?;
-    let foreign = (classes.iter()).filter(|it| {
-        it.provisioner == names::CSI_DRIVER && it.storage().is_none() && !it.parameters.is_empty()
-    });
+    let foreign = (classes.iter())
+        .filter(|it| it.is_drivers() && it.storage().is_none() && !it.parameters.is_empty());
     match list(foreign.filter(|it| needs_more(it)).map(|it| &it.name)) {
         names if names.is_empty() => Ok(()),
         names => Err(Problem::stalled(

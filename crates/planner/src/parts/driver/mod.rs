@@ -14,10 +14,11 @@ pub use release::release;
 use super::PieceReport;
 use super::context::Context;
 use super::part::Part;
-use crate::model::Settings;
+use crate::model::facts::StorageSummary;
+use crate::model::{Observed, Settings, World};
 use crate::status::conditions::PartCondition;
 use crate::status::progress::is_ready;
-use crate::status::{Problem, WarningReason};
+use crate::status::{Problem, Urgency, WarningReason};
 
 pub fn condition(cx: &Context<'_>) -> PartCondition {
     PartCondition {
@@ -32,11 +33,25 @@ pub fn is_own_role(arn: &str, settings: &Settings) -> bool {
     settings.manages_role() && role::is_named_like_ours(arn, settings)
 }
 
+/// Whether an object needs the controller: to provision, or to delete what it once provisioned.
+pub fn is_needed_by(world: &World<'_>, storage: &StorageSummary) -> Observed<bool> {
+    match &storage.file_system_id {
+        Some(id) if !storage.has_driver_classes() && !storage.classes.is_empty() => {
+            Ok(*world.any_driver_volume(id)?)
+        }
+        _ => Ok(storage.has_driver_classes()),
+    }
+}
+
 /// One object's `DriverReady`.
 pub fn plan_part(cx: &Context<'_>, part: &mut Part<'_>, status: &mut EfsStorageStatus) {
     let report = cx.driver;
-    if cx.has_classes() {
-        take_in(cx, part, report.controller.as_ref());
+    let storage = StorageSummary::of(cx.storage, false);
+    if part.section(|_| Ok(is_needed_by(cx.world, &storage)?)) == Some(true) {
+        match cx.has_driver_classes() {
+            true => take_in(cx, part, report.controller.as_ref()),
+            false => warn_of_deletions(part, report.controller.as_ref()),
+        }
         // What a passing fault hides from a newly started operator is not gone.
         let known = |it: &&PieceReport| it.role_arn.is_some() || it.problem.is_none();
         if let Some(controller) = report.controller.as_ref().filter(known) {
@@ -45,6 +60,18 @@ pub fn plan_part(cx: &Context<'_>, part: &mut Part<'_>, status: &mut EfsStorageS
     }
     if cx.serves_pods() {
         take_in(cx, part, report.node_plugin.as_ref());
+    }
+}
+
+/// Claims bind and mount without the controller, which is left only its old volumes to delete.
+fn warn_of_deletions(part: &mut Part<'_>, controller: Option<&PieceReport>) {
+    let problem = controller.and_then(|it| it.problem.as_ref());
+    if let Some(problem) = problem.filter(|it| it.affects_ready && it.urgency == Urgency::Stalled) {
+        let message = format!(
+            "Volumes that the driver made remain, and only its controller can delete them. `efs-operator doctor` says what it lacks ({}).",
+            <&str>::from(problem.reason)
+        );
+        part.warn(WarningReason::DriverCannotDelete, message);
     }
 }
 

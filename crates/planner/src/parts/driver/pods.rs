@@ -27,7 +27,7 @@ pub fn plan(
     let (pods, account) = (pods?, account?);
     let Some(account) = &*account else {
         let message = format!(
-            "The service account {namespace}/{name} is missing. Install the EFS CSI driver, or correct --driver-namespace and --driver-service-account."
+            "The service account {namespace}/{name} is missing. Install the EFS CSI driver, or correct --driver-namespace and --driver-service-account. Where its controller cannot run, as on Fargate, give the class provisioner: Operator."
         );
         return Ok(Some(Problem::stalled(Reason::DriverNotInstalled, message)));
     };

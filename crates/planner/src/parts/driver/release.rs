@@ -3,6 +3,7 @@
 use super::identity::{Bindings, annotate, dissociate, has_own_annotation, role_annotations};
 use super::role;
 use crate::iam::arn::driver_policy_arn;
+use crate::model::facts::Class;
 use crate::model::words::list;
 use crate::model::{AwsStep, DriverIdentity, Observed, names};
 use crate::parts::context::Context;
@@ -47,11 +48,8 @@ fn is_still_needed(cx: &Context<'_>) -> Observed<bool> {
     Ok(world
         .storages()?
         .iter()
-        .any(|other| other.name != cx.name && other.has_classes() && !other.deleting)
-        || world
-            .classes()?
-            .iter()
-            .any(|class| class.provisioner == names::CSI_DRIVER)
+        .any(|other| other.name != cx.name && other.has_driver_classes() && !other.deleting)
+        || world.classes()?.iter().any(Class::is_drivers)
         || *world.any_efs_volume()?)
 }
 
@@ -65,7 +63,7 @@ fn may_exist(cx: &Context<'_>) -> Observed<bool> {
         has_own_annotation(account, settings)
             || settings.driver_identity == DriverIdentity::PodIdentity
     };
-    Ok(cx.has_classes()
+    Ok(cx.has_driver_classes()
         || cx.previous.driver_role_arn.is_some()
         || account.as_ref().as_ref().is_some_and(shows_a_role))
 }

@@ -39,9 +39,10 @@ pub fn role_to_allow(
 }
 
 fn may_delete_volumes(cx: &Context<'_>, target: &Target) -> Observed<bool> {
-    Ok(cx.has_classes()
-        || (target.read(|id| cx.world.volumes_on(id))?.iter())
-            .any(|volume| !volume.retained && volume.source.access_point_id().is_some()))
+    Ok(cx.has_driver_classes()
+        || (target.read(|id| cx.world.volumes_on(id))?.iter()).any(|volume| {
+            !volume.retained && !volume.is_operators() && volume.source.access_point_id().is_some()
+        }))
 }
 
 fn role(cx: &Context<'_>) -> Observed<Option<String>> {
@@ -63,7 +64,7 @@ fn role(cx: &Context<'_>) -> Observed<Option<String>> {
 
 /// The driver has not been looked at yet, or its role is still being made.
 fn is_on_its_way(cx: &Context<'_>) -> bool {
-    cx.has_classes() && (cx.driver.controller.as_ref()).is_none_or(|it| it.problem.is_some())
+    cx.has_driver_classes() && (cx.driver.controller.as_ref()).is_none_or(|it| it.problem.is_some())
 }
 
 fn is_allowed_by_hand(cx: &Context<'_>) -> bool {

@@ -12,6 +12,7 @@ mod statements;
 
 pub use super::target::PolicyPlan;
 use efs_operator_crd::EfsStorageStatus;
+use efs_operator_crd::VolumeSpec;
 pub use frozen::check_frozen;
 pub use locate::find_for_deletion;
 pub use policy::change_by as policy_change_by;
@@ -105,9 +106,11 @@ fn create(cx: &Context<'_>, part: &mut Part<'_>) -> Target {
 }
 
 fn check_writable(cx: &Context<'_>, part: &mut Part<'_>, target: &Target) {
-    let mut claims = cx.spec.volumes.iter().flat_map(|volume| &volume.claims);
-    if target.file_system.is_replica && (cx.has_classes() || claims.any(|claim| !claim.read_only()))
-    {
+    let writes = |volume: &VolumeSpec| {
+        volume.claims.iter().any(|it| !it.read_only())
+            || (volume.selected_claims.iter()).any(|it| it.read_only != Some(true))
+    };
+    if target.file_system.is_replica && (cx.has_classes() || cx.spec.volumes.iter().any(writes)) {
         let message = format!(
             "{} is a replica, so nothing can write to it. Use only readOnly claims and dynamicProvisioning: false. Or, to fail over, end its replication with `aws efs delete-replication-configuration`, after which it gets no further changes.",
             target.id()

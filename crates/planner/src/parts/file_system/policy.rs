@@ -165,7 +165,7 @@ pub fn check_mounts(
             )
         })
         .collect();
-    for volume in cx.spec.volumes.iter().filter(|it| !it.claims.is_empty()) {
+    for volume in cx.spec.volumes.iter().filter(|it| it.has_claims()) {
         let mount = match volumes::access_point_id(cx, target, volume)? {
             Some(id) => Mount::through(Some(&id), &[]),
             None => Mount::of_class(&[]),

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use crate::model::facts::Volume;
 use crate::model::{Observed, names};
 use crate::parts::context::Context;
+use crate::parts::volumes;
 use crate::status::{Problem, Reason};
 
 pub fn refuse(cx: &Context<'_>) -> Result<(), Problem> {
@@ -57,6 +58,30 @@ fn in_use(cx: &Context<'_>) -> Observed<BTreeMap<String, (String, Volume)>> {
                 &format!("The claim {}/{}", claim.namespace, claim.name),
                 volume,
             );
+        }
+    }
+    for spec in &cx.spec.volumes {
+        let selected = volumes::selected_claims(cx, spec)?;
+        let claims = Vec::from_iter(
+            selected
+                .iter()
+                .map(|it| cx.world.claim(&it.namespace, &it.name)),
+        );
+        for claim in claims {
+            // A tenant's own claim of that name says nothing of this object.
+            if let Some(claim) = &*claim?
+                && let Some(name) = claim
+                    .volume_name
+                    .as_ref()
+                    .filter(|it| names::is_object_name(it))
+                && let Some(volume) = &*cx.world.volume(name)?
+                && volume.keeper().is_some()
+            {
+                note(
+                    &format!("The claim {}/{}", claim.namespace, claim.name),
+                    volume,
+                );
+            }
         }
     }
     for class in cx.spec.storage_classes(cx.name).iter() {

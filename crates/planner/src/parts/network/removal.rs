@@ -221,5 +221,5 @@ fn is_awaited(cx: &Context<'_>, access_point: &AccessPoint) -> bool {
         .map(|it| &it.tags)
         .filter(|it| cx.owns(it));
     let name = tags.and_then(|tags| tags.get(names::VOLUME_TAG));
-    (cx.spec.volumes.iter()).any(|it| Some(&it.name) == name && !it.claims.is_empty())
+    (cx.spec.volumes.iter()).any(|it| Some(&it.name) == name && it.has_claims())
 }

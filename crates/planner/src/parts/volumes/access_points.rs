@@ -31,7 +31,7 @@ pub fn find<'a>(
     cx: &Context<'_>,
     target: &Target,
     volume: &VolumeSpec,
-    claims: &[Existing<'_>],
+    claims: &[Existing],
     all: &'a [AccessPoint],
 ) -> Observed<Option<(&'a AccessPoint, &'a AccessPointDetails)>> {
     let directory = directory(volume);
@@ -65,7 +65,7 @@ pub fn find<'a>(
         .min_by_key(|(found, _)| (found.state.is_going(), !is_mounted(found), &found.id)))
 }
 
-fn is_tagged_for(cx: &Context<'_>, details: &AccessPointDetails, volume: &VolumeSpec) -> bool {
+pub fn is_tagged_for(cx: &Context<'_>, details: &AccessPointDetails, volume: &VolumeSpec) -> bool {
     cx.owns(&details.tags) && details.tags.get(names::VOLUME_TAG) == Some(&volume.name)
 }
 
@@ -165,7 +165,11 @@ pub fn remove(
             file_system_id: target.id().to_owned(),
             access_point_id: unwanted.id.clone(),
         };
-        part.adjust(step, (!own.is_empty()).then_some("its claims to go"));
+        let gate = (!own.is_empty()).then_some("its claims to go");
+        match gate.is_some() && own.iter().all(|it| it.is_selected) {
+            true => part.keep(step.into(), gate),
+            false => part.adjust(step, gate),
+        };
     } else {
         let message = format!(
             "The access point {} has left the spec, but is kept for the PersistentVolume {}.",

@@ -18,12 +18,12 @@ pub fn converge(
     cx: &Context<'_>,
     part: &mut Part<'_>,
     target: &Target,
-    existing: &Existing<'_>,
+    existing: &Existing,
     access_point_id: Option<&str>,
     gate: Gate<'_>,
 ) -> Result<(), Problem> {
     let (spec, claim, volume) = (
-        existing.spec,
+        &existing.spec,
         existing.claim.as_ref(),
         existing.volume.as_ref(),
     );
@@ -35,6 +35,13 @@ pub fn converge(
         |it| it.name.clone(),
     );
     if let Some(claim) = claim.filter(|it| it.volume_name.as_ref() != Some(&volume_name)) {
+        if existing.is_selected {
+            let message = format!(
+                "The EfsStorage {} would make the claim {namespace}/{name}, but this one has that name. Rename it. To replace it instead, first set its volume's reclaim policy to Retain, which keeps its files.",
+                cx.name
+            );
+            return Err(Problem::stalled(Reason::ClaimConflict, message));
+        }
         part.problems.push(conflict(
             cx,
             &format!("The claim {namespace}/{name}"),
@@ -60,6 +67,7 @@ pub fn converge(
         .and_then(Volume::maker)
         .filter(|it| *it != cx.name)
         .map(str::to_owned);
+    wanted.is_selected = existing.is_selected;
     wanted.claim.uid = claim.map(|claim| claim.version.uid.clone());
     let bytes = match claim {
         Some(claim) => claim.bytes,
@@ -136,6 +144,7 @@ fn wanted_volume(
         name,
         storage: cx.name.to_owned(),
         named_after: None,
+        is_selected: false,
         handle: format!("{}::{access_point_id}", target.id()),
         bytes: 0,
         read_only: spec.read_only(),
@@ -210,6 +219,7 @@ fn is_in_order(actual: &Volume, wanted: &FixedVolume) -> bool {
     let options = actual.mount_options.iter();
     actual.claim.as_ref().is_some_and(is_reserved)
         && actual.retained
+        && actual.is_selected == wanted.is_selected
         && actual.bytes >= wanted.bytes
         && options
             .filter(|it| !FixedVolume::tolerates(it))

@@ -6,6 +6,7 @@ mod moves;
 mod nesting;
 mod ownership;
 mod removal;
+mod selection;
 mod size;
 
 use std::collections::BTreeSet;
@@ -15,6 +16,7 @@ use efs_operator_crd::{EfsStorageStatus, VolumeSpec, VolumeStatus};
 use ownership::Existing;
 pub use ownership::{is_own_volume, own_claims, own_volumes};
 pub use removal::{pods_of, remove_claim, remove_volume};
+pub use selection::selected_claims;
 
 use super::context::Context;
 use super::hold::{hold, is_forced};
@@ -51,6 +53,8 @@ pub fn plan(
         .map(|it| Existing::read_all(cx, target, it))
         .collect();
     let existing = asked.into_iter().collect::<Observed<Vec<_>>>()?;
+    let selected = cx.spec.volumes.iter().map(|it| selected_claims(cx, it));
+    let selected = selected.collect::<Observed<Vec<_>>>()?;
 
     let (mut described, mut in_use, mut claimed) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
     let mut absent = BTreeSet::new();
@@ -68,7 +72,7 @@ pub fn plan(
         let usable_id = usable.map(|(found, _)| found.id.as_str());
         for claim in &volume.claims {
             let (namespace, name) = (claim.namespace.as_str(), claim.name.as_str());
-            match claims.iter().find(|it| it.spec == claim) {
+            match claims.iter().find(|it| it.spec == *claim) {
                 _ if !claimed.insert((namespace, name)) => part.stall(
                     Reason::ClaimConflict,
                     format!(
@@ -83,10 +87,17 @@ pub fn plan(
                 None => _ = absent.insert(namespace),
             }
         }
+        for existing in claims.iter().filter(|it| it.is_selected) {
+            part.aside(existing.reference(), |part| {
+                claims::converge(cx, part, target, existing, usable_id, held.or(gate))
+            });
+        }
     }
+    claimed.extend((selected.iter().flatten()).map(|it| (&*it.namespace, &*it.name)));
     warn_of_namespaces(part, &absent);
     status.volumes = described;
     removal::remove_others(cx, part, &claimed)?;
+    selection::warn(part);
     for unwanted in own_access_points(cx, &access_points)
         .filter(|found| !found.state.is_going() && !in_use.contains(found.id.as_str()))
     {
@@ -107,7 +118,10 @@ fn warn_of_namespaces(part: &mut Part<'_>, absent: &BTreeSet<&str>) {
 
 /// Whether a claim is held back from moving, or that cannot be told.
 pub fn is_held(cx: &Context<'_>, target: &Target) -> bool {
-    let moves = |volume| moves::find(cx, target, volume, &Existing::read_all(cx, target, volume)?);
+    let moves = |volume| {
+        let claims = Existing::read_all(cx, target, volume)?;
+        moves::find(cx, target, volume, &claims)
+    };
     !is_forced(cx)
         && cx
             .spec
@@ -139,7 +153,7 @@ pub fn missing(cx: &Context<'_>) -> Option<String> {
             && cx
                 .world
                 .namespace(&wanted.namespace)
-                .is_ok_and(|exists| *exists)
+                .is_ok_and(|it| it.is_some())
     })?;
     Some(format!("The claim {}/{}", claim.namespace, claim.name))
 }

@@ -2,6 +2,7 @@
 
 use efs_operator_crd::VolumeSpec;
 
+use super::access_points::is_tagged_for;
 use super::ownership::Existing;
 use crate::model::Observed;
 use crate::model::facts::State;
@@ -13,7 +14,7 @@ pub fn find(
     cx: &Context<'_>,
     target: &Target,
     spec: &VolumeSpec,
-    claims: &[Existing<'_>],
+    claims: &[Existing],
 ) -> Observed<Option<String>> {
     for existing in claims {
         let Some(volume) = existing.volume.as_ref().filter(|it| it.maker().is_some()) else {
@@ -41,6 +42,15 @@ pub fn find(
         let present = access_points
             .iter()
             .find(|it| Some(it.id.as_str()) == existing.access_point_id());
+        let serves = |volume: &VolumeSpec| {
+            let mut details = present.iter().flat_map(|it| &it.details);
+            details.any(|it| is_tagged_for(cx, it, volume))
+        };
+        // A namespace with new labels must lose the other volume's files.
+        let mut others = cx.spec.volumes.iter().filter(|it| it.name != spec.name);
+        if existing.is_selected && others.any(serves) {
+            continue;
+        }
         let (name, path) = (&spec.name, spec.path());
         if let Some(old) = present
             .and_then(|it| it.directory())

@@ -18,19 +18,30 @@ pub fn remove_others(
 ) -> Observed<()> {
     let mut claims = own_claims(cx)?;
     claims.retain(|claim| !kept.contains(&(&claim.namespace, &claim.name)));
+    let held = BTreeSet::from_iter(claims.iter().filter_map(|it| it.volume_name.as_ref()));
+    let volumes = own_volumes(cx)?;
+    let selected = volumes.iter().filter(|it| it.is_selected);
+    let selected = BTreeSet::from_iter(selected.map(|it| &it.name));
     for claim in &claims {
-        remove_claim_when_unused(cx, part, claim, None)?;
+        let remove = |part: &mut Part<'_>| remove_claim_when_unused(cx, part, claim, None);
+        match claim.volume_name.iter().any(|it| selected.contains(it)) {
+            true => part.aside(claim.reference(), |part| Ok(remove(part)?)),
+            false => remove(part)?,
+        }
     }
-    for volume in own_volumes(cx)? {
-        if volume
-            .claim
-            .as_ref()
-            .is_some_and(|held| !kept.contains(&(&held.namespace, &held.name)))
-        {
-            let is_held = claims
-                .iter()
-                .any(|claim| claim.volume_name.as_ref() == Some(&volume.name));
-            remove_volume(part, &volume, is_held.then_some("its claim to go"));
+    for volume in &volumes {
+        let Some(claim) =
+            (volume.claim.clone()).filter(|it| !kept.contains(&(&it.namespace, &it.name)))
+        else {
+            continue;
+        };
+        let gate = held.contains(&volume.name).then_some("its claim to go");
+        match volume.is_selected {
+            true => part.aside(claim, |part| {
+                remove_volume(part, volume, gate);
+                Ok(())
+            }),
+            false => remove_volume(part, volume, gate),
         }
     }
     Ok(())
