@@ -81,7 +81,8 @@ async fn the_driver_may_come_after_the_object_and_lose_its_annotation() {
     assert_eq!(annotated().await, role);
     merge_patch(&accounts, name, json!({"metadata": {"annotations": null}})).await;
     assert_eq!(annotated().await, role);
-    world.ready("shared").await;
+    world.resyncs(1).await;
+    assert_eq!(world.ready("shared").await.warnings, []);
     world.assert_quiet().await;
 }
 

@@ -32,7 +32,7 @@ async fn fargate_needs_no_controller_and_no_iam() {
     let pending = world
         .condition("dynamic", "Reconciling", "DriverUnavailable")
         .await;
-    assert_mentions(&pending.message, &["dynamicProvisioning: false", "volumes"]);
+    assert_mentions(&pending.message, &["Fargate", "provisioner: Operator"]);
 }
 
 #[tokio::test]

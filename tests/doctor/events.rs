@@ -188,7 +188,9 @@ async fn a_failing_claim_or_pod_on_our_storage_gets_one_event() {
     world.assert_quiet().await;
     let activity = world.since(&mark).await;
     let mut writes = activity.kubernetes_writes();
-    writes.retain(|it| it.body.contains("Explain"));
+    writes.retain(|it| {
+        !it.body.contains(r#""kind":"EfsStorage""#) && it.kind == RequestKind::EventWrite
+    });
     assert_eq!(writes.len(), 1, "{writes:#?}");
     for name in ["first", "theirs", "refused", "foreign", "unrelated"] {
         assert_eq!(explanations(&world, name).await, [""; 0], "{name}");

@@ -81,6 +81,8 @@ async fn a_node_is_admitted_as_it_joins_however_it_was_made() {
         .await;
     world.assert_closed("shared").await;
 
+    // A rule that nobody wants any more by the time EC2 shows it goes only at a resync.
+    world.aws().set_duration("new_visible", 0.0).await.unwrap();
     world
         .add_node_in("untagged", &subnets[1], Compute::Ec2, &[anyone])
         .await

@@ -99,6 +99,7 @@ async fn bad_claims_get_one_event_each_and_delay_no_other() {
         .request("default", "root", "shared", owned_by("5:6"))
         .await;
     assert_eq!(gid(&world.access_point_of("default", "root").await), 6);
+    world.resyncs(1).await;
     world.assert_quiet().await;
     for (name, ..) in &cases {
         let mut events = world.events(name).await;
