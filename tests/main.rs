@@ -22,6 +22,7 @@ mod leadership;
 mod network;
 mod observability;
 mod provisioner;
+mod recovery;
 mod renames;
 mod settings;
 mod sharing;

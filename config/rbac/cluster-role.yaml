@@ -10,6 +10,10 @@ rules:
   - apiGroups: [efs-operator.io]
     resources: [efsstorages/status]
     verbs: [patch]
+  # The records go only together, with the file system that the operator deletes.
+  - apiGroups: [efs-operator.io]
+    resources: [efsdirectories]
+    verbs: [list, watch, create, patch, deletecollection]
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses]
     verbs: [get, list, watch, create, patch, delete]

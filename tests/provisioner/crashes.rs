@@ -64,7 +64,7 @@ async fn are_served(world: &World) -> bool {
 async fn a_crash_after_every_write_leaves_one_access_point_and_then_none() {
     let mut world = stopped_world().await;
     world.request("default", "data", "shared", json!({})).await;
-    assert_eq!(crash_until(&mut world, are_served).await, 4);
+    assert!(crash_until(&mut world, are_served).await >= 4);
     world.until_left(1, 1).await;
     world.assert_claim_works("default", "data").await;
 

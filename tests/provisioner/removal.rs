@@ -25,7 +25,7 @@ async fn volumes_outlive_their_class_and_hold_up_a_deletion() {
         .success();
     assert_mentions(&exported, &[&plain, &kept_id]);
     assert!(
-        !exported.contains("finalizers") && !exported.contains("Policy: Delete"),
+        !exported.contains("finalizers") && !exported.contains("VolumeReclaimPolicy: Delete"),
         "{exported}"
     );
 

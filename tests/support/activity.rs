@@ -121,11 +121,14 @@ impl World {
     }
 
     /// Asserts that two resyncs in a row write nothing, to AWS or to Kubernetes. The pass that set a
-    /// status may still be publishing Events, so a first try that saw only those does not count.
+    /// status may still be publishing Events, and records follow their volumes, so a first try that saw
+    /// only those does not count.
     pub async fn assert_quiet(&self) {
         let mut activity = self.resyncs(2).await;
         let writes = activity.kubernetes_writes();
-        let only_events = writes.iter().all(|it| it.kind == RequestKind::EventWrite);
+        let only_events = writes
+            .iter()
+            .all(|it| it.kind == RequestKind::EventWrite || it.path.contains("/efsdirectories"));
         if !writes.is_empty() && only_events && activity.aws_writes().is_empty() {
             activity = self.resyncs(2).await;
         }

@@ -88,6 +88,7 @@ pub async fn run(binary: &Path) -> Result<Figures> {
     let more = IN_ALL - made.len();
     let added = population::add_provisioned_claims(&stage.sandbox, CLASS, more);
     tokio::try_join!(added, until_bound(&stage, population::PROVISIONED, more))?;
+    stage.until_recorded(IN_ALL).await?;
     let growth_peak = usage::peak_mib(stage.process()?)?;
     let (among_all, last_peak) = one_by_one(&mut stage, "last").await?;
     Ok(Figures {
@@ -105,8 +106,8 @@ async fn one_by_one(stage: &mut Stage, batch: &str) -> Result<(Vec<Alone>, f64)>
     // The first claim of a process waits for its start, and lists the access points.
     bind(stage, &format!("{batch}-warm-up"), 1).await?;
     let mut all = Vec::new();
+    tokio::time::sleep(Duration::from_secs(2)).await;
     for number in 0..ALONE {
-        tokio::time::sleep(Duration::from_secs(2)).await;
         let (mark, made) = (stage.mark().await?, now()?);
         let name = format!("{batch}-{number}");
         stage
@@ -115,7 +116,10 @@ async fn one_by_one(stage: &mut Stage, batch: &str) -> Result<(Vec<Alone>, f64)>
             .await?;
         let named = watcher::Config::default().fields(&format!("metadata.name={name}"));
         watch_until_bound(stage, named, &name, 1).await?;
-        let (bound, calls) = (now()?, stage.calls_since(&mark).await?);
+        let bound = now()?;
+        // Its record may cost a call too.
+        tokio::time::sleep(Duration::from_secs(2)).await;
+        let calls = stage.calls_since(&mark).await?;
         let asked = calls.iter().find(|it| it.operation == "CreateAccessPoint");
         let drawn: Value = stage.sandbox.aws().control("drawn", json!({})).await?;
         let took = drawn["create_access_point"]

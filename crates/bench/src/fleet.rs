@@ -91,6 +91,7 @@ async fn measure(binary: &Path, objects: usize, turns: &Turns) -> Result<Figures
     let rush = rush(&stage, &names).await?;
     tell("all are Ready; adding volumes");
     population::add_volumes(&stage.sandbox, volumes).await?;
+    stage.until_recorded(volumes).await?;
     let first_peak = usage::peak_mib(stage.process()?)?;
 
     tell("restarting the operator");

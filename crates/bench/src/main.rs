@@ -5,6 +5,7 @@ mod chart;
 mod churn;
 mod claims;
 mod create;
+mod files;
 mod fleet;
 mod instant;
 mod population;
@@ -61,6 +62,8 @@ enum Part {
     Fleet,
     /// Claims that the operator provisions: alone, and a thousand at once
     Claims,
+    /// `volumes --sizes` and `prune`, on up to a million files
+    Files,
     /// Objects that come and go
     Churn,
     /// Measure nothing, and show the last results
@@ -118,6 +121,9 @@ async fn measure(cli: &Cli, binary: &Path, store: &Store) -> Result<()> {
     }
     if wants(Part::Claims) {
         store.record("claims", claims::run(binary)).await?;
+    }
+    if wants(Part::Files) {
+        store.record("files", files::run(binary)).await?;
     }
     // These two mostly wait, so they overlap.
     let fleet = async {

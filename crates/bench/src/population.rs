@@ -55,13 +55,12 @@ pub async fn add_volumes(sandbox: &Sandbox, count: usize) -> Result<()> {
             .aws()
             .create_access_points(id, FIRST_GID..FIRST_GID + share)
             .await?;
-        handles.extend(
-            made.iter()
-                .map(|access_point| format!("efs:{id}::{access_point}")),
-        );
+        let class = &file_system.tags["efs-operator.io/storage"];
+        handles
+            .extend((made.iter()).map(|access_point| (class, format!("efs:{id}::{access_point}"))));
     }
-    let add = async |(number, handle): (usize, String)| {
-        let volume = serde_json::from_value(volume(number, &handle))?;
+    let add = async |(number, (class, handle)): (usize, (&String, String))| {
+        let volume = serde_json::from_value(volume(number, class, &handle))?;
         let volumes = sandbox.all::<PersistentVolume>();
         volumes.create(&Default::default(), &volume).await?;
         anyhow::Ok(())
@@ -97,10 +96,9 @@ pub async fn add_provisioned_claims(sandbox: &Sandbox, class: &str, count: usize
             "{id}::{}",
             made["AccessPointId"].as_str().unwrap_or_default()
         );
-        let mut volume = volume(number, &handle);
+        let mut volume = volume(number, class, &handle);
         volume["metadata"]["annotations"]["pv.kubernetes.io/provisioned-by"] =
             json!("efs-operator.io/access-point");
-        volume["spec"]["storageClassName"] = json!(class);
         volume["spec"]["claimRef"]["uid"].take();
         let claim = serde_json::from_value(json!({
             "metadata": {"name": volume["spec"]["claimRef"]["name"]},
@@ -123,13 +121,14 @@ pub async fn add_provisioned_claims(sandbox: &Sandbox, class: &str, count: usize
     numbers.try_for_each_concurrent(REQUESTS_AT_ONCE, add).await
 }
 
-fn volume(number: usize, handle: &str) -> Value {
+fn volume(number: usize, class: &str, handle: &str) -> Value {
     let uid = format!("00000000-0000-4000-8000-{number:012x}");
     json!({
         "metadata": {"name": format!("pvc-{uid}"), "annotations": {"pv.kubernetes.io/provisioned-by": DRIVER_NAME}},
         "spec": {
             "accessModes": ["ReadWriteMany"],
             "capacity": {"storage": "5Gi"},
+            "storageClassName": class,
             "claimRef": {"namespace": "default", "name": format!("{PROVISIONED}-{number}"), "uid": uid},
             "persistentVolumeReclaimPolicy": "Retain",
             "csi": {"driver": DRIVER_NAME, "volumeHandle": handle},

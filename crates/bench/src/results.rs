@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{churn, claims, create, fleet, instant, terraform, usage};
+use crate::{churn, claims, create, files, fleet, instant, terraform, usage};
 
 pub struct Results {
     pub instant: Option<Record<instant::Figures>>,
@@ -16,6 +16,7 @@ pub struct Results {
     pub terraform: Option<Record<terraform::Figures>>,
     pub fleet: Option<Record<Vec<fleet::Figures>>>,
     pub claims: Option<Record<claims::Figures>>,
+    pub files: Option<Record<Vec<files::Figures>>>,
     pub churn: Option<Record<churn::Figures>>,
 }
 
@@ -41,6 +42,7 @@ impl Results {
             of(&self.terraform),
             of(&self.fleet),
             of(&self.claims),
+            of(&self.files),
             of(&self.churn),
         ]
     }
@@ -85,6 +87,7 @@ impl Store {
             terraform: self.read("terraform")?,
             fleet: self.read("fleet")?,
             claims: self.read("claims")?,
+            files: self.read("files")?,
             churn: self.read("churn")?,
         })
     }

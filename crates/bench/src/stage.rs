@@ -10,7 +10,7 @@ use efs_operator_sandbox::aws::{Call, NewCluster};
 use efs_operator_sandbox::driver::{Driver, Piece, csi_node};
 use efs_operator_sandbox::nodes::Compute;
 use efs_operator_sandbox::operator::{ApiRequest, Operator};
-use efs_operator_sandbox::{Options, Sandbox, wait};
+use efs_operator_sandbox::{Options, Sandbox, manifests, wait};
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
@@ -83,6 +83,13 @@ pub async fn cluster() -> Result<Sandbox> {
         Ok((pods.items.len() == 2).then_some(()))
     })
     .await?;
+    Ok(sandbox)
+}
+
+/// The same, with the node plugin's pods, so that Jobs can mount.
+pub async fn cluster_with_node_plugin() -> Result<Sandbox> {
+    let sandbox = cluster().await?;
+    sandbox.install_driver(&Driver::default()).await?;
     Ok(sandbox)
 }
 
@@ -188,6 +195,22 @@ impl Stage {
                 .await?
                 .is_none()
                 .then_some(()))
+        })
+        .await
+    }
+
+    /// Waits until there are that many `EfsDirectory` records.
+    pub async fn until_recorded(&self, count: usize) -> Result<()> {
+        let (api, first) = (
+            manifests::efs_directories(self.sandbox.client()),
+            ListParams::default().limit(1),
+        );
+        wait::within(PATIENCE, "the records", || async {
+            self.operator.check_alive()?;
+            tokio::time::sleep(Duration::from_millis(500)).await;
+            let page = api.list_metadata(&first).await?;
+            let rest = usize::try_from(page.metadata.remaining_item_count.unwrap_or(0))?;
+            Ok((page.items.len() + rest >= count).then_some(()))
         })
         .await
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::create::Run;
 use crate::results::{Results, most};
 use crate::stage::Cost;
-use crate::{churn, claims, fleet, instant, terraform};
+use crate::{churn, claims, files, fleet, instant, terraform};
 
 /// The published page has the figures alone.
 pub fn render(results: &Results, with_targets: bool) -> String {
@@ -23,6 +23,7 @@ pub fn render(results: &Results, with_targets: bool) -> String {
             .claims
             .as_ref()
             .map(|it| claims(&it.figures, with_targets)),
+        results.files.as_ref().map(|it| files(&it.figures)),
         results.churn.as_ref().map(|it| churn(&it.figures)),
         Some(conditions(results)),
     ];
@@ -114,7 +115,7 @@ fn fleets(fleets: &[fleet::Figures], with_targets: bool) -> String {
     let growth = [Vec::new()].into_iter().chain(slopes);
     let rows = [
         Row("Nodes", COUNT, None, each(|it| it.nodes as f64)),
-        Row("PersistentVolumes, each with an access point", COUNT, None, each(|it| it.volumes as f64)),
+        Row("PersistentVolumes, each with an access point and a record", COUNT, None, each(|it| it.volumes as f64)),
         Row("All applied at once, to all Ready", SECONDS, AtMost(900.0), each(|it| most(it.rush.ready_seconds.clone()))),
         Row("AWS calls for that, per object", COUNT, None, each(|it| it.rush.calls.count() / it.objects as f64)),
         Row("Of those, throttled", (" %", 0), None, each(|it| 100.0 * it.rush.throttled as f64 / it.rush.calls.count())),
@@ -153,6 +154,21 @@ fn claims(figures: &claims::Figures, with_targets: bool) -> String {
     ];
     let header = [String::new(), "From empty".to_owned(), format!("Among {} claims", claims::IN_ALL)];
     judged_table("Claims that the operator provisions", header.into(), &rows, 2, with_targets)
+}
+
+#[rustfmt::skip]
+fn files(all: &[files::Figures]) -> String {
+    let row = |name, unit, pick: fn(&files::Figures) -> f64| Row(name, unit, Target::None, all.iter().map(|it| vec![pick(it)]).collect());
+    let rows = [
+        row("`volumes --sizes`: time", (" s", 1), |it| it.sizes.seconds),
+        row("`volumes --sizes`: peak memory of the command", MIB, |it| it.sizes.command_mib),
+        row("`volumes --sizes`: peak memory of its Job", MIB, |it| it.sizes.job_mib),
+        row("`prune`: time", (" s", 1), |it| it.prune.seconds),
+        row("`prune`: peak memory of the command", MIB, |it| it.prune.command_mib),
+        row("`prune`: peak memory of its Job", MIB, |it| it.prune.job_mib),
+    ];
+    let header = [String::new()].into_iter().chain(files::COUNTS.map(|it| format!("{it} files")));
+    judged_table("Work on files", header.collect(), &rows, 0, false)
 }
 
 fn judged_table(

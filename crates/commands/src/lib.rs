@@ -7,9 +7,11 @@ pub mod doctor;
 pub mod export;
 pub mod import;
 pub mod preview;
+pub mod recovery;
 pub mod teardown;
 #[cfg(test)]
 mod tests;
+pub mod verify;
 
 use efs_operator_planner::model::Fault;
 

@@ -1,4 +1,4 @@
-//! The CustomResourceDefinition, generated from the types and their rules.
+//! The CustomResourceDefinitions, generated from the types and their rules.
 
 use k8s_openapi::Resource;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
@@ -7,16 +7,54 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
-use crate::{EfsStorage, rules};
+use crate::{EfsDirectory, EfsStorage, rules};
 
 /// The name becomes a label's value.
 const MAX_NAME_LENGTH: usize = 63;
 
 pub fn crd() -> CustomResourceDefinition {
-    let (plural, group) = (EfsStorage::URL_PATH_SEGMENT, EfsStorage::GROUP);
     let ready = r#".status.conditions[?(@.type=="Ready")]"#;
-    let column = |name, type_, path: &str| json!({"name": name, "type": type_, "jsonPath": path});
     let wide = |name, type_, path: &str| json!({"name": name, "type": type_, "jsonPath": path, "priority": 1});
+    let version = json!({
+        "subresources": {"status": {}},
+        "additionalPrinterColumns": [
+            column("Ready", "string", &format!("{ready}.status")),
+            column("Status", "string", &format!("{ready}.reason")),
+            column("FileSystem", "string", ".status.fileSystemId"),
+            column("Zones", "string", ".status.zones"),
+            column("Age", "date", ".metadata.creationTimestamp"),
+            wide("DeletionPolicy", "string", ".status.deletionPolicy"),
+            wide("Borrowed", "boolean", ".status.borrowed"),
+            wide("Warnings", "integer", ".status.warningCount"),
+        ],
+        "schema": {"openAPIV3Schema": schema()},
+    });
+    definition::<EfsStorage>("efs", version)
+}
+
+pub fn directory_crd() -> CustomResourceDefinition {
+    let version = json!({
+        "additionalPrinterColumns": [
+            column("Namespace", "string", ".spec.claim.namespace"),
+            column("Claim", "string", ".spec.claim.name"),
+            column("Path", "string", ".spec.path"),
+            column("State", "string", ".status.state"),
+            column("Age", "date", ".metadata.creationTimestamp"),
+        ],
+        "selectableFields": [{"jsonPath": ".spec.fileSystemId"}, {"jsonPath": ".spec.claim.namespace"}],
+        "schema": {"openAPIV3Schema": structural_schema::<EfsDirectory>()},
+    });
+    definition::<EfsDirectory>("efsdir", version)
+}
+
+fn column(name: &str, type_: &str, path: &str) -> Value {
+    json!({"name": name, "type": type_, "jsonPath": path})
+}
+
+fn definition<K: Resource>(short_name: &str, mut version: Value) -> CustomResourceDefinition {
+    let (plural, group) = (K::URL_PATH_SEGMENT, K::GROUP);
+    version["name"] = json!(K::VERSION);
+    (version["served"], version["storage"]) = (json!(true), json!(true));
     serde_json::from_value(json!({
         "metadata": {
             "name": format!("{plural}.{group}"),
@@ -30,37 +68,21 @@ pub fn crd() -> CustomResourceDefinition {
             "group": group,
             "scope": "Cluster",
             "names": {
-                "kind": EfsStorage::KIND,
+                "kind": K::KIND,
                 "plural": plural,
-                "singular": EfsStorage::KIND.to_lowercase(),
-                "shortNames": ["efs"],
+                "singular": K::KIND.to_lowercase(),
+                "shortNames": [short_name],
             },
-            "versions": [{
-                "name": EfsStorage::VERSION,
-                "served": true,
-                "storage": true,
-                "subresources": {"status": {}},
-                "additionalPrinterColumns": [
-                    column("Ready", "string", &format!("{ready}.status")),
-                    column("Status", "string", &format!("{ready}.reason")),
-                    column("FileSystem", "string", ".status.fileSystemId"),
-                    column("Zones", "string", ".status.zones"),
-                    column("Age", "date", ".metadata.creationTimestamp"),
-                    wide("DeletionPolicy", "string", ".status.deletionPolicy"),
-                    wide("Borrowed", "boolean", ".status.borrowed"),
-                    wide("Warnings", "integer", ".status.warningCount"),
-                ],
-                "schema": {"openAPIV3Schema": schema()},
-            }],
+            "versions": [version],
         },
     }))
     .expect("the generated schema is a valid part of a CRD")
 }
 
-/// The CRD as one YAML document.
-pub fn crd_yaml() -> String {
+/// A CRD as one YAML document.
+pub fn crd_yaml(crd: &CustomResourceDefinition) -> String {
     let options = serde_saphyr::ser_options! { prefer_block_scalars: false };
-    serde_saphyr::to_string_with_options(&crd(), options).expect("a CRD is plain data")
+    serde_saphyr::to_string_with_options(crd, options).expect("a CRD is plain data")
 }
 
 pub(crate) fn schema() -> Value {

@@ -1,9 +1,10 @@
-//! The `EfsStorage` resource: its types, their defaults and their validation.
+//! The `EfsStorage` and `EfsDirectory` resources: their types, their defaults and their validation.
 //!
 //! Fields hold what was written. A method of the same name gives the value in effect.
 //! An optional field reads the same whether it is absent, null or empty, and is then not written.
 
 mod definition;
+mod directory;
 mod file_system;
 mod network;
 #[cfg(feature = "offline-validation")]
@@ -17,7 +18,8 @@ mod storage_class;
 mod unset;
 mod volume;
 
-pub use definition::{crd, crd_yaml};
+pub use definition::{crd, crd_yaml, directory_crd};
+pub use directory::*;
 pub use file_system::*;
 pub use network::*;
 #[cfg(feature = "offline-validation")]

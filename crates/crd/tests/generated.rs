@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::{env, fs};
 
-use efs_operator_crd::{crd, crd_yaml};
+use efs_operator_crd::{crd, crd_yaml, directory_crd};
 use serde_json::Value;
 
 const REGENERATE: &str = "REGENERATE=1 cargo test --workspace --test generated";
@@ -23,12 +23,16 @@ fn assert_current(path: &str, wanted: &str) {
 
 #[test]
 fn the_committed_crd_is_current() {
-    assert_current("config/crd/efsstorages.yaml", &crd_yaml());
+    assert_current("config/crd/efsstorages.yaml", &crd_yaml(&crd()));
+    assert_current(
+        "config/crd/efsdirectories.yaml",
+        &crd_yaml(&directory_crd()),
+    );
 }
 
 #[test]
 fn the_yaml_reads_back_as_the_crd() {
-    assert_eq!(crd(), serde_saphyr::from_str(&crd_yaml()).unwrap());
+    assert_eq!(crd(), serde_saphyr::from_str(&crd_yaml(&crd())).unwrap());
 }
 
 #[test]

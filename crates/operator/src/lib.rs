@@ -4,6 +4,7 @@ mod aws;
 pub mod cli;
 mod controller;
 mod facts;
+mod files;
 mod k8s;
 mod limiter;
 mod listing;

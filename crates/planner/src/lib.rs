@@ -6,7 +6,7 @@
 //! [`converge`] is that loop.
 //!
 //! Each folder uses only those before it: `model`, `iam`, `mounts`, `status`, `parts`,
-//! `checks`, `provisioning`.
+//! `checks`, `provisioning`, `records`.
 
 pub mod checks;
 mod converge;
@@ -17,6 +17,7 @@ pub mod model;
 pub mod mounts;
 pub mod parts;
 pub mod provisioning;
+pub mod records;
 pub mod status;
 mod storage;
 

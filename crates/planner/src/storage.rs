@@ -167,11 +167,18 @@ fn plan_parts<'a>(
                 );
             }
             let mount_targets = planned.flatten();
-            let gate = network::gate(cx, &target, mount_targets.is_some(), status);
-            classes.section(|part| classes::plan(cx, part, &target, gate, status));
-            findings::check_classes(cx, &mut classes, &target, &status.storage_classes);
-            classes.section(|part| classes::unmountable::warn(cx, part, &target, mount_targets));
-            volumes.section(|part| volumes::plan(cx, part, &target, gate, status));
+            if target.file_system.is_restoring() {
+                // A mount would make an empty directory where the restored one is to go.
+                await_file_system(cx, &file_system, &mut [], [&mut classes, &mut volumes]);
+            } else {
+                let gate = network::gate(cx, &target, mount_targets.is_some(), status);
+                classes.section(|part| classes::plan(cx, part, &target, gate, status));
+                findings::check_classes(cx, &mut classes, &target, &status.storage_classes);
+                classes
+                    .section(|part| classes::unmountable::warn(cx, part, &target, mount_targets));
+                volumes.section(|part| volumes::plan(cx, part, &target, gate, status));
+            }
+            volumes.section(|part| Ok(volumes::remove_expired(cx, part, &target)?));
             outcome.size_bytes = target.exists.then_some(target.file_system.size_bytes);
             outcome.access_points = target.access_points(cx).ok().map(|all| all.len());
             let replication = target
@@ -181,7 +188,12 @@ fn plan_parts<'a>(
                 .flatten()
                 .and_then(|it| it.as_ref().as_ref()?.last_replicated);
         }
-        None => await_file_system(cx, &file_system, [&mut network, &mut classes, &mut volumes]),
+        None => await_file_system(
+            cx,
+            &file_system,
+            &mut [&mut network],
+            [&mut classes, &mut volumes],
+        ),
     }
 
     let mut parts = [
@@ -214,16 +226,19 @@ fn plan_parts<'a>(
 fn await_file_system(
     cx: &Context<'_>,
     file_system: &Part<'_>,
-    [network, classes, volumes]: [&mut Part<'_>; 3],
+    others: &mut [&mut Part<'_>],
+    [classes, volumes]: [&mut Part<'_>; 2],
 ) {
     let affects_ready = file_system
         .problems
         .iter()
         .any(|problem| problem.affects_ready);
     let blocked = Problem::blocked("the file system").affecting_ready(affects_ready);
-    for part in [network, &mut *classes, &mut *volumes] {
-        part.problems.push(blocked.clone());
-    }
+    others
+        .iter_mut()
+        .for_each(|it| it.problems.push(blocked.clone()));
+    classes.problems.push(blocked.clone());
+    volumes.problems.push(blocked);
     if let Some(cause) = Problem::most_telling(&file_system.problems).filter(|_| !affects_ready) {
         let explain = |what: String| cause.leaving_missing(&what);
         classes.problems.extend(classes::missing(cx).map(explain));

@@ -63,6 +63,39 @@ fn what_marks_a_provisioned_claim_is_frozen() {
 }
 
 #[test]
+fn what_a_recovery_leaves_for_its_next_run_is_frozen() {
+    let marks = [
+        names::RESTORING_TAG,
+        names::EXPIRES_TAG,
+        names::RESTORED_FROM_ANNOTATION,
+        names::PRUNING_ANNOTATION,
+        names::REBINDING_ANNOTATION,
+        names::FORMER_ANNOTATION,
+        names::TEMPORARY_LABEL,
+    ];
+    assert_eq!(
+        marks.join(" ").replace("efs-operator.io/", ""),
+        "restoring expires restored-from pruning rebinding former-file-systems temporary"
+    );
+    assert_eq!(
+        names::temporary(&["uid", "fs-1"]),
+        "efs-temporary-uid-fs-1-92ef21a4115e"
+    );
+    assert_eq!(
+        names::restored_token("uid", "fs-1"),
+        "efs-restored-uid-fs-1-92ef21a4115e"
+    );
+    assert_eq!(
+        names::backup_vault("demo"),
+        "efs-operator-demo-166c2b96ca76"
+    );
+    assert_eq!(
+        names::restored_file_system("demo", "shared", "demo", 1),
+        "efs-restored-demo-shared-166c2b96ca76-1-cad8b985b615"
+    );
+}
+
+#[test]
 fn names_keep_apart_what_reads_the_same() {
     assert_ne!(
         names::creation_token("a-b", "c"),

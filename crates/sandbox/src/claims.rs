@@ -1,5 +1,7 @@
 //! Storage as a claim and a pod meet it.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result, bail};
 use k8s_openapi::api::core::v1::{
     Event, Node, NodeSelectorRequirement, PersistentVolume, PersistentVolumeClaim,
@@ -144,6 +146,17 @@ impl Sandbox {
             Err(reason) => Err(reason),
         };
         Ok(verdict.map_or_else(Mount::Failed, |()| Mount::Mounted))
+    }
+
+    /// The folder that a pod sees of a Bound claim. Whether it may mount is not judged.
+    pub async fn folder_of(&self, namespace: &str, claim: &str) -> Result<PathBuf> {
+        let volume = self.bound_volume(namespace, claim).await?;
+        let handle = volume.and_then(|it| Handle::parse(&it.spec?.csi?.volume_handle));
+        let handle =
+            handle.with_context(|| format!("the claim {namespace}/{claim} is not bound to EFS"))?;
+        self.aws()
+            .folder(&handle.file_system_id, handle.access_point_id.as_deref())
+            .await
     }
 
     /// An anonymous TLS mount of a file system's root from a node, to vary and give to `can_mount`.

@@ -25,7 +25,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use control_plane::{ControlPlane, Installed};
 pub use sandbox::{ADMINISTRATOR_KEY, Options, Sandbox};
-pub use stand_ins::Behaviour;
+pub use stand_ins::{Behaviour, JobRunner};
 
 /// A path in the checkout that this crate was built from.
 pub fn project_path(relative: &str) -> PathBuf {

@@ -15,9 +15,19 @@ use serde_json::Value;
 const MANAGER: &str = "sandbox";
 
 pub fn efs_storages(client: &Client) -> Api<DynamicObject> {
-    let kind = GroupVersionKind::gvk("efs-operator.io", "v1alpha1", "EfsStorage");
-    let resource = ApiResource::from_gvk_with_plural(&kind, "efsstorages");
-    Api::all_with(client.clone(), &resource)
+    custom(client, "EfsStorage", "efsstorages")
+}
+
+pub fn efs_directories(client: &Client) -> Api<DynamicObject> {
+    custom(client, "EfsDirectory", "efsdirectories")
+}
+
+fn custom(client: &Client, kind: &str, plural: &str) -> Api<DynamicObject> {
+    let kind = GroupVersionKind::gvk("efs-operator.io", "v1alpha1", kind);
+    Api::all_with(
+        client.clone(),
+        &ApiResource::from_gvk_with_plural(&kind, plural),
+    )
 }
 
 /// Applies each document in turn, and stops at the first that is refused.

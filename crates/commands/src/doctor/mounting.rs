@@ -199,7 +199,7 @@ fn blame_directory(world: &World<'_>, refusal: &mut Finding, volume: &Volume) {
     let own = all
         .iter()
         .find(|it| Some(&*it.id) == volume.source.access_point_id());
-    if own.is_some_and(|it| it.lacks_creation_info && !it.is_at_root) {
+    if own.is_some_and(|it| it.permissions.is_none() && !it.is_at_root()) {
         refusal.reason = Cause::DirectoryMissing;
         refusal.message = "The policy allows the mount, but the volume's access point has no creation info, so EFS never made its directory.".to_owned();
         refusal.cure = "Create that directory, for the access point's user, from a mount of the file system's root.".to_owned();

@@ -86,6 +86,7 @@ impl Cluster {
             },
             access_point: AccessPoint {
                 id: "fsap-01234567".into(),
+                permissions: Some("700".into()),
                 ..Default::default()
             },
             says: "",
@@ -348,7 +349,7 @@ fn the_checks_choose_among_the_causes_that_a_pods_event_allows() {
             it.facts.push(Fact::Nodes(vec![node].into()));
         }),
         (Cause::DirectoryMissing, |it| {
-            (it.says, it.access_point.lacks_creation_info) = (DENIED, true)
+            (it.says, it.access_point.permissions) = (DENIED, None)
         }),
         (Cause::MountRefused, |it| it.says = DENIED),
         (Cause::PolicyBlocksMounts, |it| {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use efs_operator_crd::EfsStorage;
+use efs_operator_crd::{EfsDirectory, EfsStorage};
 use efs_operator_planner::model::facts::Volume;
 use efs_operator_planner::model::names;
 use efs_operator_planner::model::words::list_all;
@@ -37,7 +37,10 @@ pub fn manifests(
 ) -> Manifests {
     let mut objects = Vec::new();
     let mut noted = Noted::default();
-    for (facts, volume) in volumes.into_iter().filter(|(facts, _)| !facts.deleting) {
+    for (facts, volume) in volumes
+        .into_iter()
+        .filter(|(it, _)| !it.deleting && !names::is_temporary(&it.name))
+    {
         let name = &facts.name;
         if let Some(maker) = facts.keeper() {
             match storage.metadata.name.as_deref() == Some(maker) {
@@ -68,6 +71,19 @@ pub fn manifests(
         objects,
         notes: noted.in_words(),
     }
+}
+
+/// Those of an object's directories, and of whatever else is on its file system.
+pub fn records(storage: &EfsStorage, all: Vec<EfsDirectory>) -> Vec<Value> {
+    let is_wanted = |it: &EfsDirectory| {
+        storage.metadata.name.as_ref() == Some(&it.spec.storage)
+            || super::file_system_id(storage) == Ok(&it.spec.file_system_id)
+    };
+    let portable = |it: EfsDirectory| {
+        let metadata = portable_metadata(it.metadata);
+        json!(EfsDirectory { metadata, ..it })
+    };
+    all.into_iter().filter(is_wanted).map(portable).collect()
 }
 
 /// The names that a person should be told of.

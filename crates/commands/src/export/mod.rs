@@ -5,7 +5,7 @@ mod manifests;
 
 pub use ecs::{cloudformation, ecs};
 use efs_operator_crd::{EfsStorage, VolumeStatus};
-pub use manifests::{Manifests, manifests};
+pub use manifests::{Manifests, manifests, records};
 
 use crate::Refusal;
 

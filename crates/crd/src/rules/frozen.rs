@@ -67,3 +67,13 @@ pub(crate) fn volume(schema: &mut Schema) {
         require(schema, &rule, &message);
     }
 }
+
+/// An edit must not point a claim's record at someone else's files.
+pub(crate) fn directory(schema: &mut Schema) {
+    let rule = ["path", "owner.uid", "owner.gid"].map(|it| format!("self.{it} == oldSelf.{it}"));
+    require(
+        schema,
+        &rule.join(" && "),
+        "a record's path and owner cannot change",
+    );
+}

@@ -56,7 +56,7 @@ impl Aws {
         reply.await.map(drop)
     }
 
-    pub(super) async fn role(&self, name: &str) -> Observed<Option<Role>> {
+    pub async fn role(&self, name: &str) -> Observed<Option<Role>> {
         let operation = "GetRole";
         let reply = self.iam.find(operation, NO_ENTITY, |iam| {
             iam.get_role().role_name(name).send()
@@ -134,7 +134,7 @@ impl Aws {
         reply.await.map(drop)
     }
 
-    pub(super) async fn attached_policies(&self, role: &str) -> Observed<Vec<String>> {
+    pub async fn attached_policies(&self, role: &str) -> Observed<Vec<String>> {
         let listed = self.iam.list(
             "ListAttachedRolePolicies",
             NO_ENTITY,
@@ -154,7 +154,7 @@ impl Aws {
         listed.await
     }
 
-    pub(super) async fn inline_policies(&self, role: &str) -> Observed<Vec<String>> {
+    pub async fn inline_policies(&self, role: &str) -> Observed<Vec<String>> {
         let listed = self.iam.list(
             "ListRolePolicies",
             NO_ENTITY,

@@ -1,6 +1,7 @@
 //! The only code that talks to AWS. It answers the planner's reads and carries out its steps, and
 //! decides nothing.
 
+mod backup;
 mod bootstrap;
 mod client;
 mod diagnosis;
@@ -17,6 +18,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Context;
+pub use backup::{BackupJob, JobState};
 pub use client::config::Caller;
 use client::service::Service;
 pub use client::service::{Call, CallObserver};
@@ -32,6 +34,7 @@ type Zones = Mutex<BTreeMap<String, SubnetLocation>>;
 #[derive(Clone)]
 pub struct Aws {
     region: Arc<str>,
+    backup: Arc<Service<aws_sdk_backup::Client>>,
     ec2: Arc<Service<aws_sdk_ec2::Client>>,
     efs: Arc<Service<aws_sdk_efs::Client>>,
     eks: Arc<Service<aws_sdk_eks::Client>>,
@@ -57,6 +60,13 @@ impl Aws {
         let (config, limit) = (Arc::new(config), Limiter::new);
         Ok(Self {
             region: region.into(),
+            backup: Service::new(
+                "backup",
+                aws_sdk_backup::Client::new,
+                limit(5.0, 10),
+                &config,
+                &on_call,
+            ),
             ec2: Service::new(
                 "ec2",
                 aws_sdk_ec2::Client::new,

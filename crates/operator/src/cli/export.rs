@@ -37,7 +37,7 @@ pub struct Args {
 
 #[derive(clap::ValueEnum, Clone, Copy, PartialEq)]
 enum Format {
-    /// The file system's PersistentVolumes and their claims
+    /// The file system's PersistentVolumes, their claims and their records
     Volumes,
     /// The "volumes" of an ECS task definition, always as JSON
     Ecs,
@@ -76,5 +76,9 @@ async fn volumes(kube: &Kube, storage: &EfsStorage) -> Result<Manifests> {
     let _spinner = terminal::spinner("Reading volumes and claims");
     let id = export::file_system_id(storage)?;
     let (volumes, claims) = kube.whole_volumes_on(id).await?;
-    Ok(export::manifests(storage, volumes, claims))
+    let mut manifests = export::manifests(storage, volumes, claims);
+    // They come first, or a new cluster on the same file system would write its own.
+    let records = export::records(storage, kube.records().await?);
+    manifests.objects.splice(..0, records);
+    Ok(manifests)
 }

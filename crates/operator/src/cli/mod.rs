@@ -1,12 +1,14 @@
 //! The command line: a file for each command.
 
 mod adopt;
+mod backup;
 mod bootstrap;
 mod cluster;
 mod completions;
 mod crd;
 mod doctor;
 mod export;
+mod files;
 mod flags;
 mod iam_policy;
 mod import;
@@ -14,11 +16,17 @@ mod install_command;
 mod manifests;
 mod object;
 mod plan;
+mod prune;
+mod rebind;
+mod recovery;
+mod restore;
 mod run;
 mod show;
 mod teardown;
 mod terminal;
 mod values;
+mod verify;
+mod volumes;
 
 use std::process::ExitCode;
 
@@ -55,7 +63,15 @@ enum Command {
     Export(export::Args),
     Teardown(teardown::Args),
     Doctor(doctor::Args),
+    Verify(verify::Args),
+    Volumes(volumes::Args),
+    Backup(backup::Args),
+    Restore(restore::Args),
+    Rebind(rebind::Args),
+    Prune(prune::Args),
     Completions(completions::Args),
+    #[command(hide = true)]
+    Files(files::Args),
 }
 
 impl Command {
@@ -74,6 +90,13 @@ impl Command {
             Self::Export(args) => args.run(flags).await,
             Self::Teardown(args) => args.run(flags).await,
             Self::Doctor(args) => args.run(flags).await,
+            Self::Verify(args) => args.run(flags).await,
+            Self::Volumes(args) => args.run(flags).await,
+            Self::Backup(args) => args.run(flags).await,
+            Self::Restore(args) => args.run(flags).await,
+            Self::Rebind(args) => args.run(flags).await,
+            Self::Prune(args) => args.run(flags).await,
+            Self::Files(args) => args.run(),
             Self::Completions(args) => args.run(Cli::command()),
         }
     }
@@ -104,7 +127,7 @@ fn execute(cli: Cli) -> Result<ExitCode> {
         .worker_threads(2)
         .enable_all()
         .build()?;
-    let outcome = runtime.block_on(cli.command.run(&cli.flags));
+    let outcome = runtime.block_on(Box::pin(cli.command.run(&cli.flags)));
     runtime.shutdown_background();
     outcome
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 pub use console::style;
-use indicatif::{ProgressBar, ProgressFinish};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
 #[derive(clap::Args, Clone, Copy, Debug)]
@@ -28,6 +28,15 @@ enum Format {
 impl Output {
     pub fn is_json(self) -> bool {
         self.output == Format::Json
+    }
+
+    /// Text that a person must see before a question, whatever the output is for.
+    pub fn preview(self, text: impl Display) -> Result<()> {
+        match self.output {
+            Format::Text => print(text)?,
+            Format::Json => note(text),
+        }
+        Ok(())
     }
 
     /// Prints `value` as JSON, or else what `text` makes of it.
@@ -94,4 +103,34 @@ pub fn spinner(message: impl Into<String>) -> ProgressBar {
         .with_finish(ProgressFinish::AndClear);
     spinner.enable_steady_tick(Duration::from_millis(100));
     spinner
+}
+
+/// Says what a long wait is for, in a log too.
+pub fn progress(message: String) -> ProgressBar {
+    if !io::stderr().is_terminal() {
+        note(format_args!("{message}."));
+    }
+    let bar = spinner(message);
+    if let Ok(style) = ProgressStyle::with_template("{spinner} {msg} {prefix} ({elapsed})") {
+        bar.set_style(style);
+    }
+    bar
+}
+
+/// Columns, as kubectl prints them.
+pub fn table(rows: &[Vec<String>]) -> String {
+    let rows = Vec::from_iter(rows.iter().map(|row| Vec::from_iter(row.iter().map(plain))));
+    let width = |column| {
+        rows.iter()
+            .filter_map(|row| row.get(column))
+            .map(|it: &String| console::measure_text_width(it))
+            .max()
+    };
+    let widths = Vec::from_iter((0..).map_while(width));
+    let line = |row: &Vec<String>| {
+        let cells = (row.iter().zip(&widths))
+            .map(|(cell, width)| console::pad_str(cell, *width, console::Alignment::Left, None));
+        Vec::from_iter(cells).join("   ").trim_end().to_owned()
+    };
+    Vec::from_iter(rows.iter().map(line)).join("\n")
 }

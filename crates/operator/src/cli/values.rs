@@ -3,10 +3,11 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use efs_operator_crd::DirectoryClaim;
 use efs_operator_planner::iam::Arn;
 use efs_operator_planner::model::facts::Tags;
 use efs_operator_planner::model::{DriverIdentity, names};
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 
 type Parsed<T = String> = Result<T, String>;
 
@@ -151,6 +152,54 @@ pub fn address(text: &str) -> Parsed<SocketAddr> {
     whole.parse().map_err(|_| cure.to_owned())
 }
 
+pub fn claim_name(text: &str) -> Parsed {
+    service_account(text).map_err(|_| {
+        "write a claim's name alone, in lower-case letters, digits, '-' and '.': it stays in its namespace".to_owned()
+    })
+}
+
+pub fn claim(text: &str) -> Parsed<DirectoryClaim> {
+    let cure = "write NAMESPACE/CLAIM, such as team-a/data";
+    let (first, second) = text.split_once('/').ok_or(cure)?;
+    Ok(DirectoryClaim {
+        namespace: namespace(first).map_err(|_| cure)?,
+        name: claim_name(second).map_err(|_| cure)?,
+    })
+}
+
+/// A time without a zone is in UTC, and a day stands for its end.
+pub fn backup_time(text: &str) -> Parsed<Timestamp> {
+    let text = text.trim();
+    if text.eq_ignore_ascii_case("latest") {
+        return Ok(Timestamp::MAX);
+    }
+    let end_of_day = if text.contains(':') {
+        ""
+    } else {
+        "T23:59:59.999"
+    };
+    let time = text
+        .parse()
+        .or_else(|_| format!("{text}{end_of_day}Z").parse());
+    time.map_err(|_| {
+        "write latest, a day such as 2026-03-28, or a time such as 2026-03-28T14:00Z".to_owned()
+    })
+}
+
+pub fn age(text: &str) -> Parsed<SignedDuration> {
+    let span = text.trim().to_lowercase().parse::<Span>().ok();
+    let age = span.and_then(|it| it.to_duration(SpanRelativeTo::days_are_24_hours()).ok());
+    // 6m is minutes, and someone who means months would lose their files.
+    let is_unclear = text
+        .trim()
+        .to_lowercase()
+        .strip_suffix('m')
+        .is_some_and(|it| it.trim().parse::<f64>().is_ok());
+    (age.filter(|it| !it.is_negative() && !is_unclear)).ok_or_else(|| {
+        "write an age in weeks, days, hours or minutes, such as 4w, 30d, 12h or 5min".to_owned()
+    })
+}
+
 fn is_dns_label(text: &str, longest: usize) -> bool {
     text.trim_matches('-') == text
         && is_word(text, longest, |c| matches!(c, 'a'..='z' | '0'..='9' | '-'))
@@ -189,6 +238,32 @@ mod tests {
         assert_eq!(address("[::]:80").unwrap().to_string(), "[::]:80");
         let expected = [("a", "b=c"), ("team", "")].map(|(k, v)| (k.to_owned(), v.to_owned()));
         assert_eq!(tags("a=b=c, team=,").unwrap(), expected.into());
+    }
+
+    #[test]
+    fn times_and_ages_are_read_as_people_write_them() {
+        for (text, meant) in [
+            ("2026-03-28", "2026-03-28T23:59:59.999Z"),
+            ("2026-03-28 14:00", "2026-03-28T14:00:00Z"),
+            ("2026-03-28T14:00:00+02:00", "2026-03-28T12:00:00Z"),
+        ] {
+            assert_eq!(backup_time(text).unwrap().to_string(), meant);
+        }
+        for (text, hours) in [
+            ("30d", 720),
+            (" 2 Weeks", 336),
+            ("1d12h", 36),
+            ("60min", 1),
+            ("0s", 0),
+        ] {
+            assert_eq!(age(text), Ok(SignedDuration::from_hours(hours)), "{text}");
+        }
+        for bad in ["30", "6m", "6M", "6mo", "-1d", "", "99999999999d"] {
+            assert!(
+                age(bad).is_err() && backup_time(bad).is_err() && claim(bad).is_err(),
+                "{bad}"
+            );
+        }
     }
 
     #[test]

@@ -10,6 +10,7 @@ mod failures;
 mod object;
 mod pass;
 mod provisioner;
+mod recorder;
 mod schedule;
 mod storage;
 mod timing;
@@ -54,6 +55,7 @@ pub async fn run(
     tasks.spawn(driver::run(context.clone(), storages, report_sender));
     tasks.spawn(storage::run(context.clone(), storage_writer, reports));
     tasks.spawn(provisioner::run(context.clone()));
+    tasks.spawn(recorder::run(context.clone()));
     tasks.spawn(failures::explain_each(context));
     tasks
         .join_next()

@@ -22,6 +22,9 @@ pub const LAG: Duration = Duration::from_secs(30);
 /// and then names it is not told that it is missing.
 pub const RECENT: Duration = Duration::from_secs(1);
 
+/// How long the recording of new volumes gives way to other calls, so that one list serves a burst.
+pub const RECORDS_GIVE_WAY: Duration = Duration::from_secs(15);
+
 /// In AWS calls. The driver shares EFS's quota, so resyncs stay under 5 a second.
 pub fn resync_limiter() -> Limiter {
     Limiter::new(4.5, 40)

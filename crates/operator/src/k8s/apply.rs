@@ -1,5 +1,6 @@
 //! Carries out the planner's steps, each only on the version of the object that it was planned on.
 
+use efs_operator_crd::Provisioner;
 use efs_operator_planner::model::facts::{Class, Version};
 use efs_operator_planner::model::{Fault, FaultKind, KubeStep, names};
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod, ServiceAccount};
@@ -71,13 +72,15 @@ impl Kube {
                 let finalizer = names::claim_finalizer(file_system_id);
                 allow_gone(self.set_finalizer(claims(&claim.namespace), &claim.name, version, &finalizer, false).await)
             }
-            ProvisionVolume { volume } => self.create(volumes, manifests::provisioned_volume(volume)).await,
+            ProvisionVolume { volume } => self.create(volumes, manifests::provisioned_volume(volume, Provisioner::Operator)).await,
             HoldVolume { name, version } => {
                 self.set_finalizer(volumes, name, version, names::VOLUME_FINALIZER, true).await
             }
             ReleaseVolume { name, version } => {
                 allow_gone(self.set_finalizer(volumes, name, version, names::VOLUME_FINALIZER, false).await)
             }
+
+            DeleteRecords { file_system_id } => self.delete_records(file_system_id).await,
 
             AnnotateServiceAccount { namespace, name, version, annotations } => {
                 let accounts = self.within::<ServiceAccount>(namespace);
@@ -209,14 +212,14 @@ impl Kube {
 }
 
 /// An old webhook that may have side effects refuses every dry run. The real write is checked too.
-fn allow_untried(dry_run: Result<(), Fault>) -> Result<(), Fault> {
+pub(super) fn allow_untried(dry_run: Result<(), Fault>) -> Result<(), Fault> {
     match dry_run {
         Err(fault) if fault.message.contains("does not support dry run") => Ok(()),
         other => other,
     }
 }
 
-fn allow_gone<T>(reply: Result<T, Fault>) -> Result<(), Fault> {
+pub(super) fn allow_gone<T>(reply: Result<T, Fault>) -> Result<(), Fault> {
     match reply {
         Err(fault) if !is_not_found(&fault) => Err(fault),
         _ => Ok(()),

@@ -3,6 +3,7 @@
 mod admission;
 mod apply;
 mod client;
+mod plain;
 mod read;
 pub mod resources;
 mod watches;

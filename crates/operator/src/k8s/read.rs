@@ -145,6 +145,9 @@ impl Kube {
                         .into(),
                 )
             }
+            KubeRead::AnyRecord { file_system_id } => {
+                Fact::AnyRecord(self.any_record(file_system_id).await?.into())
+            }
             KubeRead::StorageStatus { name } => {
                 let stored = self.storage(name).await?;
                 Fact::StorageStatus(stored.and_then(|it| it.storage.status).into())

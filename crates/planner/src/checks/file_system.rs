@@ -216,7 +216,7 @@ fn check_access_points(exam: &Exam<'_>, found: &mut Findings, id: &str, users: &
     }
     let at_root: BTreeSet<&String> = all
         .iter()
-        .filter(|it| it.is_at_root)
+        .filter(|it| it.is_at_root())
         .map(|it| &it.id)
         .collect();
     let is_at_root = |user: &&User| {

@@ -177,7 +177,7 @@ fn a_volume_or_class_that_would_take_every_file_with_it_is_found() {
             Fact::AccessPoints(
                 vec![AccessPoint {
                     id: "fsap-01234567".into(),
-                    is_at_root: true,
+                    path: "/".into(),
                     ..Default::default()
                 }]
                 .into(),

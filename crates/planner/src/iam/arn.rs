@@ -46,6 +46,14 @@ pub fn role_arn(Account { id, partition }: &Account, path: &str, name: &str) -> 
     format!("arn:{partition}:iam::{id}:role{path}{name}")
 }
 
+pub fn file_system_arn(
+    Account { id, partition }: &Account,
+    region: &str,
+    file_system_id: &str,
+) -> String {
+    format!("arn:{partition}:elasticfilesystem:{region}:{id}:file-system/{file_system_id}")
+}
+
 pub fn driver_policy_arn(partition: &str) -> String {
     format!("arn:{partition}:iam::aws:policy/service-role/AmazonEFSCSIDriverPolicy")
 }

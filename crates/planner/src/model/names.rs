@@ -17,6 +17,10 @@ pub const CLAIM_NAMESPACE_TAG: &str = "efs-operator.io/claim-namespace";
 pub const CLAIM_NAME_TAG: &str = "efs-operator.io/claim-name";
 /// On a file system: which replication was asked for and, once it is seen, the replica's id.
 pub const REPLICATION_TAG: &str = "efs-operator.io/replication";
+/// On a file system that was restored from a backup, until `rebind` has put its files in place.
+pub const RESTORING_TAG: &str = "efs-operator.io/restoring";
+/// On a command's temporary access point: when the operator may remove it.
+pub const EXPIRES_TAG: &str = "efs-operator.io/expires";
 
 pub const FINALIZER: &str = "efs-operator.io/cleanup";
 pub const FIELD_MANAGER: &str = "efs-operator";
@@ -40,6 +44,17 @@ pub const PROVISIONED_BY_ANNOTATION: &str = "pv.kubernetes.io/provisioned-by";
 pub const CLAIM_FINALIZER_PREFIX: &str = "efs-operator.io/provisioning-";
 /// On a volume whose access point goes with it, in whichever order it and its claim are deleted.
 pub const VOLUME_FINALIZER: &str = "efs-operator.io/access-point";
+
+/// On a claim that `restore` made: the claim whose files it has.
+pub const RESTORED_FROM_ANNOTATION: &str = "efs-operator.io/restored-from";
+/// On a record whose files `prune` may have begun to delete.
+pub const PRUNING_ANNOTATION: &str = "efs-operator.io/pruning";
+/// On a record whose volume `rebind` is replacing: the UID of the volume's claim, or nothing.
+pub const REBINDING_ANNOTATION: &str = "efs-operator.io/rebinding";
+/// On a record that `rebind` has moved: the file systems that it was on, with commas between them.
+pub const FORMER_ANNOTATION: &str = "efs-operator.io/former-file-systems";
+/// On a command's Jobs and their pods: the name of its temporary things.
+pub const TEMPORARY_LABEL: &str = "efs-operator.io/temporary";
 
 /// On our classes: the keys that came from the spec, so that they can be unset.
 pub const MANAGED_LABELS_ANNOTATION: &str = "efs-operator.io/managed-labels";
@@ -119,6 +134,34 @@ pub fn claim_finalizer(file_system_id: &str) -> String {
 /// The driver uses the same name, so two provisioners can never both serve one claim.
 pub fn provisioned_volume(claim_uid: &str) -> String {
     format!("pvc-{claim_uid}")
+}
+
+pub const RESTORED_PREFIX: &str = "efs-restored";
+
+/// For the access point that a command gives back to a volume of the driver's.
+pub fn restored_token(volume: &str, file_system_id: &str) -> String {
+    unique_name(RESTORED_PREFIX, &[volume, file_system_id], 64)
+}
+
+const TEMPORARY_PREFIX: &str = "efs-temporary";
+
+/// Of a command's access point (as its token), volume, claim and Job. A second run finds them by it.
+pub fn temporary(purpose: &[&str]) -> String {
+    unique_name(TEMPORARY_PREFIX, purpose, 52)
+}
+
+pub fn is_temporary(name: &str) -> bool {
+    name.starts_with(TEMPORARY_PREFIX)
+}
+
+pub fn backup_vault(cluster: &str) -> String {
+    unique_name("efs-operator", &[cluster], 50)
+}
+
+/// The creation token of the file system that is restored from one backup.
+pub fn restored_file_system(cluster: &str, storage: &str, backup: &str, attempt: u32) -> String {
+    let parts = [cluster, storage, &digest(&[backup]), &attempt.to_string()];
+    unique_name(RESTORED_PREFIX, &parts, 64)
 }
 
 pub fn provisioner(provisioner: Provisioner) -> &'static str {

@@ -200,6 +200,8 @@ reads! {
         AgentNodes: agent_nodes() -> Vec<String>;
         /// The failures in which AWS, or the way to it, refused the driver's controller.
         DriverRefusals: driver_refusals() -> Vec<Failure>;
+        /// Whether any `EfsDirectory` names a file system.
+        AnyRecord: any_record(file_system_id) -> bool;
 
         // These explain failures, and no watch keeps them.
         StorageStatus: storage_status(name) -> Option<EfsStorageStatus>;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::context::Context;
 use super::part::{Gate, Part};
-use crate::model::facts::{ClaimDetails, StorageSummary, Tags};
+use crate::model::facts::{StorageSummary, Tags};
 use crate::model::{AwsStep, Resource, Settings, names};
 use crate::status::Problem;
 
@@ -21,16 +21,18 @@ pub fn for_volume(cx: &Context<'_>, volume: &str) -> Tags {
     tags
 }
 
-pub fn for_claim(settings: &Settings, storage: &StorageSummary, claim: &ClaimDetails) -> Tags {
+pub fn for_claim(
+    settings: &Settings,
+    storage: &StorageSummary,
+    namespace: &str,
+    claim: &str,
+) -> Tags {
     const LONGEST_VALUE: usize = 256;
-    let name = format!("{}/{}", claim.namespace, claim.name);
+    let name = format!("{namespace}/{claim}");
     let name = name.chars().take(LONGEST_VALUE).collect();
     let mut tags = of(settings, &storage.name, &storage.tags, name);
-    tags.insert(
-        names::CLAIM_NAMESPACE_TAG.to_owned(),
-        claim.namespace.clone(),
-    );
-    tags.insert(names::CLAIM_NAME_TAG.to_owned(), claim.name.clone());
+    tags.insert(names::CLAIM_NAMESPACE_TAG.to_owned(), namespace.to_owned());
+    tags.insert(names::CLAIM_NAME_TAG.to_owned(), claim.to_owned());
     tags
 }
 

@@ -176,7 +176,7 @@ impl Planner<'_> {
                     secondary_gids: Default::default(),
                     permissions: canonical_permissions(spec.directory_perms()).to_owned(),
                 },
-                tags: tags::for_claim(settings, &order.storage, claim),
+                tags: tags::for_claim(settings, &order.storage, &claim.namespace, &claim.name),
             }),
         )
     }

@@ -52,13 +52,15 @@ pub enum Reason {
 
     /// The file system is not in this account and region. Correct `fileSystem.id`, or the operator's region or role.
     FileSystemNotFound,
-    /// The file system has vanished, and no empty one is made in its place. Restore a backup and set `fileSystem.id` to it.
+    /// The file system has vanished, and no empty one is made in its place. Run `efs-operator restore --storage NAME`.
     FileSystemLost,
+    /// The file system was restored from a backup, and gets only its policy and network until its files are in place. Run `efs-operator rebind NAME`.
+    FileSystemRestoring,
     /// It is unclear which file system the object means: two carry its tags, or its class or claim is in use on that of another object, as after a rename. Set `fileSystem.id` to the right one.
     FileSystemAmbiguous,
     /// The spec and the file system disagree on something that AWS cannot change. Write the value that the message gives.
     FrozenFieldDiffers,
-    /// AWS reports the file system in state `error`. Restore a backup to a new file system, and set `fileSystem.id` to it.
+    /// AWS reports the file system in state `error`. Run `efs-operator restore --storage NAME`.
     FileSystemFailed,
     /// The file system is the destination of a replication. Only read from it; or, to fail over, end that replication, after which it gets no further changes.
     FileSystemReadOnly,

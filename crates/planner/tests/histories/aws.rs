@@ -589,12 +589,12 @@ impl Aws {
                     tags,
                 }));
                 self.efs(&file_system_id)?.access_points.push(AccessPoint {
-                    lacks_creation_info: false,
+                    permissions: Some("700".into()),
                     id,
                     state: State::Creating,
                     uid,
                     gid,
-                    is_at_root: false,
+                    path: "/data".into(),
                     details,
                     provisioned: None,
                 });

@@ -355,12 +355,12 @@ fn provision(now: &mut Universe, rng: &mut Rng, name: &str) -> &'static str {
         return "nothing for";
     };
     efs.access_points.push(AccessPoint {
-        lacks_creation_info: false,
+        permissions: Some("700".into()),
         id: id.clone(),
         state: State::Available,
         uid: Some(50_000),
         gid: Some(50_000),
-        is_at_root: false,
+        path: "/data".into(),
         details: None,
         provisioned: None,
     });

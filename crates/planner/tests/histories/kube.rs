@@ -238,6 +238,7 @@ impl Kube {
             R::ClaimDetails { name, .. } => {
                 Fact::ClaimDetails(self.requests.get(name).cloned().into())
             }
+            R::AnyRecord { .. } => Fact::AnyRecord(false.into()),
             R::CsiDriver {} => Fact::CsiDriver(Some(CsiDriver::default()).into()),
             R::RegisteredNodes {} => Fact::RegisteredNodes(Arc::new(
                 self.nodes.iter().map(|it| it.name.clone()).collect(),
@@ -395,6 +396,7 @@ impl Kube {
                 };
                 create(&mut self.volumes, volume.name, made)?;
             }
+            S::DeleteRecords { .. } => panic!("no history has records"),
             S::HoldVolume { name, version } => {
                 edit(self.volumes.get_mut(&name), &version, new)?.has_finalizer = true;
             }

@@ -2,7 +2,7 @@
 
 from botocore import xform_name
 
-from . import ec2, efs, eks, iam, passthrough, sts
+from . import backup, ec2, efs, eks, iam, passthrough, sts
 from .call import HANDLERS, Call, Handler
 from .errors import AwsError, NotServed
 from .models import Json, validate
@@ -10,7 +10,7 @@ from .policy.authorize import authorize
 from .world import Identity, World
 
 # Importing a service registers its handlers.
-__all__ = ["administer", "ec2", "efs", "eks", "handler_of", "iam", "perform", "sts"]
+__all__ = ["administer", "backup", "ec2", "efs", "eks", "handler_of", "iam", "perform", "sts"]
 
 
 def handler_of(service: str, operation: str) -> Handler | None:

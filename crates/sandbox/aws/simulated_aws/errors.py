@@ -22,7 +22,7 @@ class NotServed(Exception):
     """The request is about something that only moto keeps."""
 
 
-_REST = ("efs", "eks")
+_REST = ("efs", "eks", "backup")
 
 
 def throttled(service: str) -> AwsError:

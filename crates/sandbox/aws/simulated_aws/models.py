@@ -11,7 +11,7 @@ from .errors import AwsError, invalid_input
 
 Json = dict[str, Any]
 
-SERVICES = ("efs", "eks", "ec2", "iam", "sts")
+SERVICES = ("efs", "eks", "ec2", "iam", "sts", "backup")
 
 _LOADER = Loader(extra_search_paths=[Loader.BUILTIN_DATA_PATH], include_default_search_paths=False)
 _PYTHON_TYPES: dict[str, type | tuple[type, ...]] = {

@@ -14,6 +14,8 @@ DURATIONS = {
     "backup_policy": 0.2,
     "create_replication": 0.3,
     "delete_replication": 0.3,
+    "backup_job": 0.3,
+    "restore_job": 0.3,
     "addon": 0.3,
     "new_visible": 0.2,
     "new_listed": 0.0,

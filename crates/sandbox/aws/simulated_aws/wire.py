@@ -1,4 +1,4 @@
-"""The server's side of AWS's three protocols: REST-JSON (EFS, EKS), query (IAM, STS) and EC2's own query."""
+"""The server's side of AWS's three protocols: REST-JSON (EFS, EKS, Backup), query (IAM, STS) and EC2's own query."""
 
 import json
 import re
@@ -76,7 +76,8 @@ def _routes(service: str) -> list[tuple[str, re.Pattern[str], str]]:
     routes = []
     for name in service_model(service).operation_names:
         http = operation_model(service, name).http
-        routes.append((http["method"], re.compile(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", http["requestUri"])), name))
+        path = re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", http["requestUri"].rstrip("/"))
+        routes.append((http["method"], re.compile(f"{path}/?"), name))
     return routes
 
 

@@ -1,6 +1,8 @@
 """Everything that exists in the one simulated account."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from .models import Json, partitions
@@ -40,6 +42,13 @@ class Region:
         self.mount_targets: Table[MountTarget] = Table(timeline, "new_listed")
         self.access_points: Table[Resource] = Table(timeline, "new_listed")
         self.access_point_tokens: dict[str, str] = {}
+        #: By name. A vault's `doc` holds its `Policy`, if it has one.
+        self.vaults: dict[str, Resource] = {}
+        self.recovery_points: Table[Resource] = Table(timeline)
+        self.backup_jobs: Table[Resource] = Table(timeline)
+        self.restore_jobs: Table[Resource] = Table(timeline)
+        #: The replies of AWS Backup, by operation and idempotency token.
+        self.backup_replies: dict[tuple[str, str], Json] = {}
         self.clusters: dict[str, Cluster] = {}
         #: By id, ARN, alias and alias ARN.
         self.kms_keys: dict[str, KmsKey] = {}
@@ -100,6 +109,17 @@ class World:
         self.identities: dict[str, Identity] = {}
         self.mount_targets_to_fail = 0
         self.next_file_system_ids: list[str] = []
+        self.restores_to_fail = 0
+        self._scratch: TemporaryDirectory[str] | None = None
+
+    @property
+    def has_files(self) -> bool:
+        return self._scratch is not None
+
+    def scratch(self) -> Path:
+        """Made when it is first needed."""
+        self._scratch = self._scratch or TemporaryDirectory(prefix="files-", ignore_cleanup_errors=True)
+        return Path(self._scratch.name)
 
     def region(self, name: str) -> Region:
         if name not in self.regions:

@@ -34,7 +34,7 @@ fn python(home: &Path) -> Result<Command> {
     let venv = install::pip("simulated-aws", include_str!("../../aws/requirements.txt"))?;
     let mut command = isolated(venv.program("python"), home);
     command.env("PYTHONPATH", project_path("crates/sandbox/aws"));
-    command.current_dir(home);
+    command.current_dir(home).env("TMPDIR", home);
     Ok(command)
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -155,6 +156,17 @@ impl Aws {
     pub async fn remove_file_system(&self, id: &str) -> Result<()> {
         self.order("remove-file-system", json!({"file_system_id": id}))
             .await
+    }
+
+    /// What a mount sees.
+    pub async fn folder(
+        &self,
+        file_system_id: &str,
+        access_point_id: Option<&str>,
+    ) -> Result<PathBuf> {
+        let input = json!({"file_system_id": file_system_id, "access_point_id": access_point_id});
+        let reply: Value = self.control("folder", input).await?;
+        Ok(PathBuf::deserialize(&reply["path"])?)
     }
 
     /// Access points as the driver makes them, one for each GID.

@@ -13,6 +13,8 @@ pub const API_SERVER: &[&str] = &[
     "--service-account-key-file=signing.pub",
     "--service-account-signing-key-file=signing.key",
     "--allow-privileged",
+    // A node's other addresses are made up. The stand-in that serves pods' logs gives it this one.
+    "--kubelet-preferred-address-types=ExternalIP",
     "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
     // No controller would lift the taint of a new node.
     "--disable-admission-plugins=TaintNodesByCondition",
@@ -33,7 +35,7 @@ pub const CONTROLLER_MANAGER: &[&str] = &[
     "--leader-elect=false",
     // Streaming lists need a newer etcd.
     "--feature-gates=WatchListClient=false",
-    "--controllers=garbagecollector,namespace,serviceaccount,deployment,replicaset,daemonset,statefulset,\
+    "--controllers=garbagecollector,namespace,serviceaccount,deployment,replicaset,daemonset,statefulset,job,\
      disruption,persistentvolume-binder,pv-protection,pvc-protection",
     "--kube-api-qps=500",
     "--kube-api-burst=1000",

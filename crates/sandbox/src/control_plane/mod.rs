@@ -154,7 +154,7 @@ impl ControlPlane {
 
     async fn install_crd_and_rbac(&self) -> Result<()> {
         let client = self.client().await?;
-        apply_path(&client, &project_path("config/crd/efsstorages.yaml")).await?;
+        apply_path(&client, &project_path("config/crd")).await?;
         apply_path(&client, &project_path("config/rbac")).await?;
         apply_path(&client, &project_path("config/admission")).await?;
         until("the CRD to be served", || async {

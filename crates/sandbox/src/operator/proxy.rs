@@ -17,8 +17,8 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use super::connections::Connections;
-use crate::Lock;
 use crate::background::{self, Task};
+use crate::{Lock, Sandbox};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RequestKind {
@@ -72,10 +72,15 @@ enum Link {
     },
 }
 
+/// Asked of each write, with its method and path.
+type IsFatal = Box<dyn FnMut(&Method, &str) -> bool + Send>;
+
 struct Shared {
     upstream: Client,
     link: watch::Sender<Link>,
-    writes_until_crash: Mutex<Option<u32>>,
+    is_fatal: Mutex<Option<IsFatal>>,
+    /// The upstream is AWS, which reads the signature.
+    keeps_signature: bool,
     requests: Mutex<Vec<ApiRequest>>,
     /// Shared by the writes that have been passed on and are not in `requests` yet.
     unlogged: tokio::sync::RwLock<()>,
@@ -89,14 +94,30 @@ pub struct ApiProxy {
 }
 
 impl ApiProxy {
+    /// Links for a command, to the API server and to AWS, which can be cut like the operator's.
+    pub async fn for_administrator(sandbox: &Sandbox) -> Result<[Self; 2]> {
+        let sandbox = sandbox.clone();
+        background::run(async move {
+            let aws = kube::Config::new(sandbox.aws().url().parse()?).try_into()?;
+            let kubernetes = Self::start(sandbox.control_plane().client().await?).await?;
+            Ok([kubernetes, Self::listen(aws, true).await?])
+        })
+        .await
+    }
+
     /// Must run in the background runtime. Every request is made with `upstream`'s identity.
     pub(super) async fn start(upstream: Client) -> Result<Self> {
+        Self::listen(upstream, false).await
+    }
+
+    async fn listen(upstream: Client, keeps_signature: bool) -> Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let url = format!("http://{}", listener.local_addr()?);
         let shared = Arc::new(Shared {
             upstream,
             link: watch::Sender::new(Link::Open),
-            writes_until_crash: Mutex::default(),
+            is_fatal: Mutex::default(),
+            keeps_signature,
             requests: Mutex::default(),
             unlogged: tokio::sync::RwLock::default(),
         });
@@ -142,7 +163,16 @@ impl ApiProxy {
 
     /// Passes the `n`th [`RequestKind::Write`] from now (from 1), holds its reply, and refuses the rest.
     pub fn crash_at_write(&self, n: u32) {
-        *self.shared.writes_until_crash.locked() = Some(n);
+        let mut count = 0;
+        self.crash_when(move |_, _| {
+            count += 1;
+            count == n
+        });
+    }
+
+    /// The same, for the first write whose method and path are fatal.
+    pub fn crash_when(&self, is_fatal: impl FnMut(&Method, &str) -> bool + Send + 'static) {
+        *self.shared.is_fatal.locked() = Some(Box::new(is_fatal));
     }
 
     /// Whether the API server has answered the write of [`Self::crash_at_write`].
@@ -152,7 +182,7 @@ impl ApiProxy {
 
     /// Ends any of the above. Held requests get 502.
     pub fn restore(&self) {
-        *self.shared.writes_until_crash.locked() = None;
+        *self.shared.is_fatal.locked() = None;
         self.shared.link.send_replace(Link::Open);
     }
 }
@@ -166,7 +196,7 @@ impl Drop for ApiProxy {
 
 async fn handle(State(shared): State<Arc<Shared>>, request: Request) -> Response {
     let kind = classify(&request);
-    let (link, fatal) = shared.admit(kind);
+    let (link, fatal) = shared.admit(kind, &request);
     let mut changes = shared.link.subscribe();
     if link == Link::Open {
         // Spawned, so that a write is performed and logged even if the operator gives up on it or dies.
@@ -197,14 +227,14 @@ async fn handle(State(shared): State<Arc<Shared>>, request: Request) -> Response
 
 impl Shared {
     /// The state that a request meets, and whether it is the write to crash at.
-    fn admit(&self, kind: RequestKind) -> (Link, bool) {
-        let mut countdown = self.writes_until_crash.locked();
+    fn admit(&self, kind: RequestKind, request: &Request) -> (Link, bool) {
+        let mut is_fatal = self.is_fatal.locked();
         let link = *self.link.borrow();
         if link != Link::Open || kind != RequestKind::Write {
             return (link, false);
         }
-        let fatal = *countdown == Some(1);
-        *countdown = countdown.and_then(|left| left.checked_sub(1));
+        let fatal =
+            (is_fatal.as_mut()).is_some_and(|it| it(request.method(), request.uri().path()));
         if fatal {
             self.link.send_replace(Link::Crashed { performed: false });
         }
@@ -223,6 +253,7 @@ fn classify(request: &Request) -> RequestKind {
         .and_then(|(_, rest)| rest.split('/').nth(1));
     match namespaced {
         _ if request.method().is_safe() || query.contains("dryRun=All") => RequestKind::Read,
+        _ if path.ends_with("/selfsubjectaccessreviews") => RequestKind::Read,
         Some("leases") => RequestKind::LeaseWrite,
         Some("events") => RequestKind::EventWrite,
         _ => RequestKind::Write,
@@ -232,8 +263,11 @@ fn classify(request: &Request) -> RequestKind {
 async fn forward(shared: &Shared, kind: RequestKind, request: Request) -> Result<Response> {
     let (mut head, body) = request.into_parts();
     let body = body.collect().await?.to_bytes();
-    for name in [header::HOST, header::AUTHORIZATION, header::ACCEPT_ENCODING] {
+    for name in [header::HOST, header::ACCEPT_ENCODING] {
         head.headers.remove(name);
+    }
+    if !shared.keeps_signature {
+        head.headers.remove(header::AUTHORIZATION);
     }
     let (method, path) = (head.method.clone(), head.uri.to_string());
     let _unlogged = match kind {

@@ -7,6 +7,7 @@ use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 
 use super::StandIns;
+use super::jobs::is_of_job;
 use crate::claims::SELECTED_NODE;
 use crate::driver::{NODE_PODS, csi_node};
 use crate::nodes::is_fargate;
@@ -38,7 +39,9 @@ impl StandIns {
         if phase != Some("Pending") || self.behaviour.locked().leave_pods_pending {
             return Ok(());
         }
-        if spec.node_name.is_some() {
+        if spec.node_name.is_some() && is_of_job(pod) {
+            // A `JobRunner` runs it.
+        } else if spec.node_name.is_some() {
             self.register_driver(pod, true).await?;
             let patch = json!({"metadata": {"uid": pod.uid()}, "status": running(spec)});
             pods.patch_status(&name, &Default::default(), &Patch::Merge(patch))
@@ -115,7 +118,7 @@ impl StandIns {
     }
 }
 
-fn running(spec: &PodSpec) -> Value {
+pub(super) fn running(spec: &PodSpec) -> Value {
     let now = crate::now();
     let conditions = ["PodScheduled", "Initialized", "ContainersReady", "Ready"]
         .map(|type_| json!({"type": type_, "status": "True", "lastTransitionTime": now}));

@@ -1,8 +1,10 @@
 //! What an EKS cluster has beside its control plane: kubelets, the identity webhook and the driver.
 
 mod credentials;
+mod jobs;
 mod kubelet;
 mod provisioner;
+mod tls;
 mod webhook;
 
 use std::collections::BTreeMap;
@@ -17,6 +19,7 @@ use kube::runtime::{reflector, watcher};
 use kube::{Api, Client, Resource};
 use serde::de::DeserializeOwned;
 
+pub use self::jobs::JobRunner;
 use crate::Lock;
 use crate::aws::{Aws, Cluster};
 use crate::background::{self, Task};
@@ -93,7 +96,7 @@ impl StandIns {
         })
     }
 
-    fn note(&self, who: &str, error: &anyhow::Error) {
+    pub(crate) fn note(&self, who: &str, error: &anyhow::Error) {
         self.errors
             .locked()
             .insert(who.to_owned(), format!("{error:#}"));

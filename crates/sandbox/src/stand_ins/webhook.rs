@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::fmt::Debug;
-use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
@@ -18,14 +17,10 @@ use kube::{Api, Resource, ResourceExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tokio::net::{TcpListener, TcpStream};
-use tokio_rustls::rustls::ServerConfig;
-use tokio_rustls::rustls::crypto::aws_lc_rs;
-use tokio_rustls::rustls::pki_types::PrivateKeyDer;
-use tokio_rustls::{TlsAcceptor, server::TlsStream};
 
 use super::StandIns;
 use super::credentials::{IRSA_VARIABLE, POD_IDENTITY_VARIABLE};
+use super::tls::TlsListener;
 use crate::aws::REGION;
 use crate::background::{self, Task};
 use crate::{Lock, Sandbox, manifests, wait};
@@ -35,16 +30,7 @@ const NAME: &str = "pod-identity-webhook";
 const PROBE: &str = "identity-webhook-probe";
 
 pub async fn start(stand_ins: Arc<StandIns>) -> Result<Task> {
-    let keys = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
-    let key = PrivateKeyDer::Pkcs8(keys.signing_key.serialize_der().into());
-    let tls = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
-        .with_safe_default_protocol_versions()?
-        .with_no_client_auth()
-        .with_single_cert(vec![keys.cert.der().clone()], key)?;
-    let listener = TlsListener(
-        TcpListener::bind("127.0.0.1:0").await?,
-        Arc::new(tls).into(),
-    );
+    let (listener, certificate) = TlsListener::bind().await?;
     let configuration = json!({
         "apiVersion": "admissionregistration.k8s.io/v1",
         "kind": "MutatingWebhookConfiguration",
@@ -53,7 +39,7 @@ pub async fn start(stand_ins: Arc<StandIns>) -> Result<Task> {
             "name": "iam-for-pods.amazonaws.com",
             "clientConfig": {
                 "url": format!("https://{}/", listener.local_addr()?),
-                "caBundle": ByteString(keys.cert.pem().into()),
+                "caBundle": ByteString(certificate.into()),
             },
             "rules": [{"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}],
             "admissionReviewVersions": ["v1"],
@@ -272,26 +258,5 @@ fn add_unless_named(list: &mut Value, item: Value) {
         Some(items) if items.iter().any(|it| it["name"] == item["name"]) => {}
         Some(items) => items.push(item),
         None => *list = json!([item]),
-    }
-}
-
-struct TlsListener(TcpListener, TlsAcceptor);
-
-impl Listener for TlsListener {
-    type Io = TlsStream<TcpStream>;
-    type Addr = SocketAddr;
-
-    async fn accept(&mut self) -> (Self::Io, SocketAddr) {
-        loop {
-            let (stream, address) = Listener::accept(&mut self.0).await;
-            let _ = stream.set_nodelay(true);
-            if let Ok(stream) = self.1.accept(stream).await {
-                return (stream, address);
-            }
-        }
-    }
-
-    fn local_addr(&self) -> std::io::Result<SocketAddr> {
-        self.0.local_addr()
     }
 }

@@ -154,10 +154,8 @@ fn access_point(mut described: sdk::AccessPointDescription) -> AccessPoint {
     AccessPoint {
         uid: user.and_then(|user| user.uid.try_into().ok()),
         gid: user.and_then(|user| user.gid.try_into().ok()),
-        is_at_root: root
-            .and_then(|root| root.path())
-            .is_none_or(|path| path.trim_matches('/').is_empty()),
-        lacks_creation_info: root.is_none_or(|root| root.creation_info().is_none()),
+        path: root.and_then(|root| root.path()).unwrap_or("/").into(),
+        permissions: root.and_then(|root| Some(root.creation_info()?.permissions().into())),
         id: described.access_point_id.unwrap_or_default(),
         state: described
             .life_cycle_state

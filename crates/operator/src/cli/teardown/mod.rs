@@ -61,12 +61,7 @@ impl Args {
             plan.cautions.push(format!("No cluster was checked for users of this storage ({why}). If one has taken over, name it with --context."));
         }
 
-        let report = describe(&plan, cluster, region);
-        // A person must see the plan before the question, whatever the output is for.
-        match self.output.is_json() {
-            true => terminal::note(report),
-            false => terminal::print(report)?,
-        }
+        self.output.preview(describe(&plan, cluster, region))?;
         if !plan.steps.is_empty() {
             self.consent.ask(match self.delete_data {
                 true => "Remove these, and the data for good?",

@@ -1,6 +1,6 @@
 //! The objects and merge patches that steps send.
 
-use efs_operator_crd::{EfsStorage, ReclaimPolicy};
+use efs_operator_crd::{EfsStorage, Provisioner, ReclaimPolicy};
 use efs_operator_planner::model::facts::{ClaimRef, Class, Tags};
 use efs_operator_planner::model::{AnnotationChanges, FixedVolume, ProvisionedVolume, names};
 use k8s_openapi::Resource;
@@ -95,13 +95,13 @@ pub fn volume_patch(volume: &FixedVolume) -> Value {
     })
 }
 
-pub fn provisioned_volume(volume: &ProvisionedVolume) -> Value {
-    let is_deleted = volume.reclaim_policy == ReclaimPolicy::Delete;
+pub fn provisioned_volume(volume: &ProvisionedVolume, by: Provisioner) -> Value {
+    let is_deleted = volume.reclaim_policy == ReclaimPolicy::Delete && by == Provisioner::Operator;
     json!({
         "metadata": {
             "name": volume.name,
             // Without it the driver would take the volume for its own.
-            "annotations": {names::PROVISIONED_BY_ANNOTATION: names::PROVISIONER},
+            "annotations": {names::PROVISIONED_BY_ANNOTATION: names::provisioner(by)},
             "finalizers": Vec::from_iter(is_deleted.then_some(names::VOLUME_FINALIZER)),
         },
         "spec": {
@@ -118,7 +118,7 @@ pub fn provisioned_volume(volume: &ProvisionedVolume) -> Value {
     })
 }
 
-fn only_in(zone: &str) -> Value {
+pub fn only_in(zone: &str) -> Value {
     json!({"required": {"nodeSelectorTerms": [{
         "matchExpressions": [{"key": ZONE_LABEL, "operator": "In", "values": [zone]}],
     }]}})

@@ -9,6 +9,7 @@ pub mod failures;
 pub mod last_applied;
 pub mod manifests;
 pub mod quantity;
+pub mod records;
 pub mod slim;
 pub mod stored;
 pub mod verdict;

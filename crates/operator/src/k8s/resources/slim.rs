@@ -124,6 +124,7 @@ pub fn volume(mut volume: core::PersistentVolume) -> Volume {
         mount_target_ip: attribute("mounttargetip").cloned(),
         has_node_affinity: spec.node_affinity.is_some(),
         bound: phase.as_deref() == Some("Bound"),
+        released: matches!(phase.as_deref(), Some("Released" | "Failed")),
         read_only: spec.csi.is_some_and(|csi| csi.read_only == Some(true)),
         retained: reclaim_policy == Some("Retain"),
         mount_options,

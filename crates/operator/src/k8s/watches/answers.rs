@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use efs_operator_planner::model::facts::{Record, Volume};
 use efs_operator_planner::model::{Fact, Fault, FaultKind, KubeRead, Observed};
 
 use super::Watches;
@@ -57,9 +58,34 @@ impl Watches {
             R::AgentNodes {} => ask.all(&self.agent_nodes, Fact::AgentNodes),
             R::DriverRefusals {} => ask.all(&self.driver_refusals, Fact::DriverRefusals),
             R::ClaimUsers { .. } | R::ClaimSizes { .. } | R::StoragePods {} | R::StorageStatus { .. } | R::ControllerAccounts {}
-            | R::DriverVolumes {} | R::DriverVolume { .. } | R::Failures {} | R::HasEvent { .. }
+            | R::DriverVolumes {} | R::DriverVolume { .. } | R::Failures {} | R::HasEvent { .. } | R::AnyRecord { .. }
             | R::ClaimDetails { .. } | R::UnboundClaims {} | R::PodDetails { .. } | R::PendingPods {} => Answer::Unwatched,
         }
+    }
+
+    /// Shows `visit` the volume and the record of each name, with no copy of the thousands that there
+    /// may be. `None` until both watches have synced.
+    pub fn visit_records(
+        &self,
+        asker: &Subscription,
+        mut visit: impl FnMut(&str, Option<&Volume>, Option<&Record>),
+    ) -> Option<Observed<()>> {
+        let (volumes, records) = (lock(&self.volumes), lock(&self.records));
+        asker.add(volumes.topic_of_all());
+        asker.add(records.topic_of_all());
+        let health = volumes.health.clone()?.and(records.health.clone()?);
+        let unrecorded = volumes.keys().filter(|name| records.row(name).is_none());
+        let is_known = |name: &&str| {
+            volumes
+                .doubt(Some(name))
+                .or(records.doubt(Some(name)))
+                .is_none()
+        };
+        Some(health.map(|()| {
+            for name in records.keys().chain(unrecorded).filter(is_known) {
+                visit(name, volumes.row(name), records.row(name));
+            }
+        }))
     }
 
     /// Waits for a watch to sync, or asks the API server what no watch covers.

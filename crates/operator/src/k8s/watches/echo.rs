@@ -65,8 +65,8 @@ impl Watches {
                 claims.row(&key(namespace, name)).is_none_or(|row| row.version != *version)
             }
             ProvisionVolume { volume } => lock(&self.volumes).row(&volume.name).is_some(),
-            // Its pass reads the claim again.
-            HoldClaim { .. } | ReleaseClaim { .. } => true,
+            // The next plan asks the API server of these.
+            HoldClaim { .. } | ReleaseClaim { .. } | DeleteRecords { .. } => true,
             AnnotateServiceAccount { version, .. } => {
                 lock(&self.service_account).rows().all(|row| row.version != *version)
             }

@@ -23,7 +23,7 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use super::read::{name_selector, pod_selector};
-use super::resources::{driver, failures, slim};
+use super::resources::{driver, failures, records, slim};
 use super::{Kube, Object, StoredStorage, watch_config};
 
 type Shared<T, I = Unindexed> = Arc<Mutex<Table<T, I>>>;
@@ -37,6 +37,7 @@ pub struct Watches {
     volumes: Shared<Volume, VolumesBy>,
     /// Only those that are labelled for an object.
     claims: Shared<Claim, ClaimsBy>,
+    records: Shared<Record>,
     namespaces: Shared<Namespace>,
     csi_driver: Shared<CsiDriver>,
     registered_nodes: Shared<String>,
@@ -97,6 +98,7 @@ impl Watches {
             classes: start.follow(kube.all(), all(), |it| Some(slim::class(it))),
             volumes: start.follow(kube.all(), all(), |it| Some(slim::volume(it))),
             claims: start.follow(kube.all(), ours, |it| Some(slim::claim(it))),
+            records: start.follow(kube.all(), all(), |it| Some(records::record(it))),
             namespaces: start.follow(kube.all(), all(), slim::namespace),
             csi_driver: start.follow(kube.all(), named(names::CSI_DRIVER), driver::csi_driver),
             registered_nodes: start.follow(kube.all(), all(), driver::registered_node),

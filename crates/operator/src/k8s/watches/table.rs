@@ -76,6 +76,10 @@ impl<T: Clone + PartialEq, I: Index<T>> Table<T, I> {
         self.rows.get(key).map(|row| &row.value)
     }
 
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.rows.keys().map(|key| &**key)
+    }
+
     pub fn rows(&self) -> impl Iterator<Item = &T> {
         self.rows.values().map(|row| &row.value)
     }

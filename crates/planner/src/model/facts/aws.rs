@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::Tags;
-use crate::model::names::{NFS_PORT, STS_AUDIENCE};
+use crate::model::names::{self, NFS_PORT, STS_AUDIENCE};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Account {
@@ -211,6 +211,12 @@ pub struct FileSystem {
     pub tags: Tags,
 }
 
+impl FileSystem {
+    pub fn is_restoring(&self) -> bool {
+        self.tags.contains_key(names::RESTORING_TAG)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ThroughputSetting {
@@ -277,10 +283,10 @@ pub struct AccessPoint {
     /// Both are `None` if it forces no user on its clients.
     pub uid: Option<u32>,
     pub gid: Option<u32>,
-    /// Its directory is the file system's root.
-    pub is_at_root: bool,
-    /// It has no creation info, so its directory is there only if someone made it.
-    pub lacks_creation_info: bool,
+    /// Its directory, as it was written.
+    pub path: Box<str>,
+    /// The mode with which it creates that. With `None`, it is there only if someone made it.
+    pub permissions: Option<Box<str>>,
     /// Left out for those that were made for claims, as there may be thousands.
     pub details: Option<Box<AccessPointDetails>>,
     /// Set if an operator, of whichever cluster, made it for a claim.
@@ -299,6 +305,15 @@ impl AccessPoint {
     /// Whether its clients can be root, and so need `ClientRootAccess`.
     pub fn admits_root(&self) -> bool {
         [self.uid, self.gid].iter().any(|id| id.unwrap_or(0) == 0)
+    }
+
+    pub fn is_at_root(&self) -> bool {
+        self.path.starts_with('/') && self.path.trim_matches('/').is_empty()
+    }
+
+    /// Whether a command, of whichever cluster, made it for a Job.
+    pub fn is_temporary(&self) -> bool {
+        (self.details.iter()).any(|it| names::is_temporary(&it.client_token))
     }
 
     pub fn was_provisioned_with(&self, token: &str) -> bool {

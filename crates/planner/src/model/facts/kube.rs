@@ -204,6 +204,8 @@ pub struct Volume {
     pub has_node_affinity: bool,
     pub claim: Option<ClaimRef>,
     pub bound: bool,
+    /// Its claim has gone.
+    pub released: bool,
     /// `None` if it was made by hand, or for `spec.volumes`.
     pub provisioner: Option<Provisioner>,
     /// It is Released, and its reclaim policy is `Delete`.
@@ -339,6 +341,15 @@ impl Claim {
             uid: Some(self.version.uid.clone()),
         }
     }
+}
+
+/// An `EfsDirectory`, as far as the operator keeps it current.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Record {
+    pub storage: Box<str>,
+    pub namespace: Box<str>,
+    pub claim: Box<str>,
+    pub released: bool,
 }
 
 /// One that is not being deleted.

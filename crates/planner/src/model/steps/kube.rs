@@ -122,6 +122,10 @@ pub enum KubeStep {
         version: Version,
     },
 
+    DeleteRecords {
+        file_system_id: String,
+    },
+
     AnnotateServiceAccount {
         namespace: String,
         name: String,
@@ -188,9 +192,10 @@ impl FixedVolume {
 impl KubeStep {
     pub(super) fn needs_fresh_facts(&self) -> bool {
         match self {
-            Self::RemoveFinalizer { .. } | Self::DeleteVolume { .. } | Self::DeleteClaim { .. } => {
-                true
-            }
+            Self::RemoveFinalizer { .. }
+            | Self::DeleteRecords { .. }
+            | Self::DeleteVolume { .. }
+            | Self::DeleteClaim { .. } => true,
             Self::ReleaseClaim { is_abandoned, .. } => *is_abandoned,
             // No wildcard: whoever adds a step must decide.
             Self::AddFinalizer { .. }

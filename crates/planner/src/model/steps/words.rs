@@ -169,6 +169,9 @@ impl KubeStep {
             Self::ProvisionVolume { volume } => {
                 format!("create the PersistentVolume {}", volume.name)
             }
+            Self::DeleteRecords { file_system_id } => {
+                format!("delete the records of the directories on {file_system_id}")
+            }
             Self::HoldVolume { name, .. } => {
                 format!("add a finalizer to the PersistentVolume {name}")
             }

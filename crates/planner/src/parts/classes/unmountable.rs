@@ -49,7 +49,10 @@ pub fn warn(
 
     warn(
         on_lost_file_systems(cx, elsewhere)?,
-        "its file system is gone. Make a new claim, and move the restored files into that.",
+        &format!(
+            "its file system is gone. `efs-operator rebind {}` brings it to the present one.",
+            cx.name
+        ),
     );
     if here.is_empty() {
         return Ok(());

@@ -4,7 +4,7 @@ use efs_operator_crd::DeletionPolicy;
 
 use super::group;
 use crate::model::facts::State;
-use crate::model::{AwsRead, AwsStep};
+use crate::model::{AwsRead, AwsStep, KubeStep};
 use crate::parts::context::Context;
 use crate::parts::file_system::end_replication;
 use crate::parts::part::Part;
@@ -77,6 +77,9 @@ pub fn remove_file_system_and_group(
             let (id, state) = (target.id().to_owned(), target.file_system.state);
             if state.is_busy() {
                 part.wait(finishing(state, &id), AwsRead::FileSystem { id });
+            } else if *cx.world.any_record(&id)? {
+                // Afterwards, nothing would tell this deletion from a loss.
+                part.require(KubeStep::DeleteRecords { file_system_id: id }, None);
             } else {
                 part.require(AwsStep::DeleteFileSystem { file_system_id: id }, None);
             }

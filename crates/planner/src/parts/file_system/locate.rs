@@ -102,7 +102,7 @@ fn find_by_name(cx: &Context<'_>, part: &mut Part<'_>) -> Result<Option<FileSyst
     }
     if let Some(id) = named_in_cluster(cx)? {
         return Err(match by_id(cx, &id)?.filter(is_alive) {
-            None => lost(&id, ""),
+            None => lost(cx, &id, ""),
             Some(_) => Problem::stalled(
                 Reason::FileSystemAmbiguous,
                 format!(
@@ -161,9 +161,10 @@ fn missing(cx: &Context<'_>, id: &str) -> Observed<Problem> {
         None => named_in_cluster(cx)?.filter(|named| named == id),
     };
     Ok(match remembered {
-        Some(old) if old == id => lost(id, ""),
+        Some(old) if old == id => lost(cx, id, ""),
         // The reason must stay, since it is what lets the mistyped id be corrected.
         Some(old) => lost(
+            cx,
             &old,
             &format!(" {id}, which fileSystem.id names, does not exist in {region} either."),
         ),
@@ -174,11 +175,12 @@ fn missing(cx: &Context<'_>, id: &str) -> Observed<Problem> {
     })
 }
 
-fn lost(id: &str, also: &str) -> Problem {
+fn lost(cx: &Context<'_>, id: &str, also: &str) -> Problem {
+    let name = cx.name;
     Problem::stalled(
         Reason::FileSystemLost,
         format!(
-            "The file system {id} is gone, and an empty replacement would hide the loss.{also} Restore a backup and set fileSystem.id to it, or delete this object and its volumes to start afresh."
+            "The file system {id} is gone, and an empty replacement would hide the loss.{also} Restore a backup with `efs-operator restore --storage {name}` and set fileSystem.id to it, or delete this object and its volumes to start afresh."
         ),
     )
 }

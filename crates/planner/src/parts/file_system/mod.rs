@@ -60,6 +60,16 @@ pub fn plan(
         observe_state(cx, part, &target, status);
     }
     target.policy = part.section(|part| Ok(policy::plan(cx, part, &target)?));
+    if target.file_system.is_restoring() {
+        let message = format!(
+            "{} was restored from a backup, and its files are not at their paths yet. Run `efs-operator rebind {}`.",
+            target.id(),
+            cx.name
+        );
+        part.stall(Reason::FileSystemRestoring, message);
+        part.cut_short = true;
+        return Ok(target);
+    }
     part.section(|part| {
         if target.ours {
             settings::converge(cx, part, &target)
@@ -143,7 +153,7 @@ fn observe_state(
         State::Updating => Problem::working(Reason::Updating, format!("AWS is updating {id}."))
             .affecting_ready(false),
         State::Error => {
-            return part.stall(Reason::FileSystemFailed, format!("AWS reports {id} in state error. Restore a backup to a new file system, take the {} tag off {id}, and set fileSystem.id to the new one.", names::STORAGE_TAG));
+            return part.stall(Reason::FileSystemFailed, format!("AWS reports {id} in state error. Restore a backup with `efs-operator restore --storage {}`, take the {} tag off {id}, and set fileSystem.id to the new one.", cx.name, names::STORAGE_TAG));
         }
         State::Available | State::Deleting | State::Deleted => return,
     };

@@ -8,6 +8,7 @@ mod ownership;
 mod removal;
 mod selection;
 mod size;
+mod temporary;
 
 use std::collections::BTreeSet;
 
@@ -17,6 +18,7 @@ use ownership::Existing;
 pub use ownership::{is_own_volume, own_claims, own_volumes};
 pub use removal::{pods_of, remove_claim, remove_volume};
 pub use selection::selected_claims;
+pub use temporary::remove_expired;
 
 use super::context::Context;
 use super::hold::{hold, is_forced};

@@ -1,6 +1,6 @@
 """The control API under /_sandbox/."""
 
-from . import mounting, provisioning, scenery, snapshot, steering
+from . import data, mounting, provisioning, scenery, snapshot, steering
 from .registry import run
 
-__all__ = ["mounting", "provisioning", "run", "scenery", "snapshot", "steering"]
+__all__ = ["data", "mounting", "provisioning", "run", "scenery", "snapshot", "steering"]

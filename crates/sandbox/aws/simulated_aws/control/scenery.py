@@ -14,8 +14,9 @@ from ..efs.replication import end_replication, halt
 from ..errors import ControlError
 from ..front import Front
 from ..models import Json
-from ..resources import Cluster, FileSystem, KmsKey, Subnet, Vpc, new_id
+from ..resources import Cluster, KmsKey, Subnet, Vpc, new_id
 from ..world import ACCOUNT, DEFAULT_REGION, Identity, Region
+from .data import located
 from .provisioning import DRIVER_TAGS, access_point_request
 from .registry import command
 
@@ -25,12 +26,6 @@ _VPC_CIDR = "10.0.0.0/16"
 def _summary(made: Subnet) -> Json:
     ipv6 = next(iter(values_at(made.doc, "Ipv6CidrBlockAssociationSet.Ipv6CidrBlock")), None)
     return {"id": made.id, "zone": made.doc["AvailabilityZone"], "cidr": made.doc.get("CidrBlock"), "ipv6_cidr": ipv6}
-
-
-def _located(front: Front, file_system_id: str) -> tuple[Region, FileSystem]:
-    if found := front.world.locate(file_system_id):
-        return found
-    raise ControlError(f"there is no file system {file_system_id}")
 
 
 def _standard_vpc(front: Front, region: str, ipv6: bool, subnet_prefix: int) -> str:
@@ -196,7 +191,7 @@ def kms_key(front: Front, alias: str | None = None, symmetric: bool = True, regi
 
 @command
 def remove_file_system(front: Front, file_system_id: str) -> Json:
-    region, file_system = _located(front, file_system_id)
+    region, file_system = located(front, file_system_id)
     for target in list(file_system.mount_targets.values()):
         mount_targets.remove_mount_target(region, target)
         release_interface(region, target.interface)
@@ -210,7 +205,7 @@ def remove_file_system(front: Front, file_system_id: str) -> Json:
 def access_points(
     front: Front, file_system_id: str, count: int, first_gid: int = 50000, base_path: str = "/dynamic_provisioning"
 ) -> Json:
-    region, _ = _located(front, file_system_id)
+    region, _ = located(front, file_system_id)
     made = []
     for gid in range(first_gid, first_gid + count):
         name = f"pvc-{uuid.uuid4()}"

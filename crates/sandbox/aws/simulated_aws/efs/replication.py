@@ -4,6 +4,7 @@ import uuid
 
 from ..call import Call, serves, without_none
 from ..errors import AwsError
+from ..files import replicate
 from ..models import Json, partitions
 from ..resources import FileSystem
 from ..world import ACCOUNT, Region, World
@@ -123,6 +124,7 @@ def delete_replication_configuration(call: Call) -> Json:
 
 def end_replication(world: World, configuration: Json) -> None:
     replica_id = configuration["Destinations"][0]["FileSystemId"]
+    replicate(world, configuration["SourceFileSystemId"], replica_id)
     for key in (configuration["SourceFileSystemId"], replica_id):
         _, file_system = world.locate(key) or (None, None)
         if file_system and file_system.replication is configuration:

@@ -17,7 +17,19 @@ _INTERFACE_ACTIONS = {
 
 
 def needs(call: Call) -> Iterator[Access]:
-    return {"efs": _efs, "ec2": _ec2, "iam": _iam, "eks": _eks, "sts": _sts}[call.service](call)
+    return {"efs": _efs, "ec2": _ec2, "iam": _iam, "eks": _eks, "sts": _sts, "backup": _backup}[call.service](call)
+
+
+def _backup(call: Call) -> Iterator[Access]:
+    params, vault = call.params, call.params.get("BackupVaultName")
+    resource = call.region.arn("backup", f"backup-vault:{vault}") if vault else params.get("RecoveryPointArn", "*")
+    yield Access(call.action, resource)
+    if "IamRoleArn" in params:
+        yield Access("iam:PassRole", params["IamRoleArn"], {"iam:PassedToService": "backup.amazonaws.com"})
+    if call.operation == "CreateBackupVault":
+        yield Access("backup-storage:MountCapsule", "*")
+    if params.get("BackupVaultTags"):
+        yield Access("backup:TagResource", resource)
 
 
 def _request_tags(tags: list[Json] | dict[str, str], removed: list[str] | None = None) -> Json:

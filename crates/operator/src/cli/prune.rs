@@ -1,0 +1,206 @@
+//! `efs-operator prune`
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use efs_operator_commands::recovery::Outcome;
+use efs_operator_commands::recovery::prune::{self, Directory, Kept, Pruning};
+use efs_operator_crd::{EfsDirectory, EfsStorage};
+use efs_operator_planner::model::names;
+use futures::{StreamExt, TryStreamExt, stream};
+use jiff::{SignedDuration, Timestamp};
+use serde_json::json;
+
+use super::flags::Flags;
+use super::recovery::Site;
+use super::recovery::job::JobArgs;
+use super::recovery::scratch::{Scratch, Workspace, tidily};
+use super::terminal::{Consent, Output};
+use super::{object, show, terminal, values};
+
+const EXAMPLES: &str = "\
+Examples:
+  efs-operator prune shared --older-than 30d
+  efs-operator prune shared --older-than 12w --yes -o json
+
+It deletes only directories that have a record, and that nothing can reach. It is safe to run again.";
+
+const WRITES_AT_ONCE: usize = 8;
+
+/// Delete the files that deleted claims have left
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The EfsStorage
+    name: String,
+    /// Only directories that were released at least this long ago, such as 30d
+    #[arg(long, value_name = "AGE", value_parser = values::age)]
+    older_than: SignedDuration,
+    #[command(flatten)]
+    job: JobArgs,
+    #[command(flatten)]
+    consent: Consent,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Args {
+    pub async fn run(self, flags: &Flags) -> Result<ExitCode> {
+        let site = Site::connect(flags).await?;
+        let storage = object::named(&site.kube, &self.name).await?;
+        let cutoff = Timestamp::now()
+            .checked_sub(self.older_than)
+            .unwrap_or(Timestamp::MIN);
+        let inventory = site.inventory(&storage, &site.records().await?).await?;
+        let (mut plan, file_system) = (prune::choose(&inventory, cutoff), &inventory.file_system);
+        let scratch = Scratch::new(&site, file_system, "prune");
+        self.output.preview(describe(&plan))?;
+
+        let mut failed = Vec::new();
+        if plan.due.is_empty() {
+            scratch.remove_leftovers().await?;
+        } else {
+            ensure!(
+                !file_system.is_replica,
+                "{} is a replica, so nothing can be deleted from it: prune its source",
+                file_system.id
+            );
+            site.require(&[("patch delete", "efsdirectories.efs-operator.io", None)])
+                .await?;
+            let workspace = scratch.prepare(&storage, &self.job).await?;
+            workspace.check_mount().await?;
+            self.consent.ask(
+                "Delete these for good, with the records by which `restore` finds them in backups?",
+            )?;
+            let marked = inventory
+                .records
+                .iter()
+                .filter(|it| it.annotation(names::PRUNING_ANNOTATION).is_some());
+            let job = Job {
+                site: &site,
+                workspace: &workspace,
+                storage: &storage,
+                cutoff,
+                marked: marked.map(EfsDirectory::name).collect(),
+            };
+            failed = tidily(job.carry_out(&mut plan), scratch.remove()).await?;
+            terminal::note(format_args!(
+                "Directories deleted: {}.{}",
+                plan.due.len(),
+                show::labelled("failed:", &words(&failed))
+            ));
+        }
+        if self.output.is_json() {
+            terminal::print_json(
+                &json!({"deleted": plan.due, "kept": plan.kept, "failed": failed}),
+            )?;
+        }
+        Ok(ExitCode::from(u8::from(!failed.is_empty())))
+    }
+}
+
+fn describe(plan: &Pruning) -> String {
+    let row = |it: &Directory| {
+        vec![
+            it.claim.clone(),
+            format!("{:.0}", it.released_at),
+            it.path.to_string(),
+        ]
+    };
+    let header = ["CLAIM", "RELEASED", "PATH"].map(String::from).to_vec();
+    let text = match plan.due.is_empty() {
+        true => "There is nothing to prune.".to_owned(),
+        false => terminal::table(&Vec::from_iter(
+            [header].into_iter().chain(plan.due.iter().map(row)),
+        )),
+    };
+    text + &show::labelled("kept:", &words(&plan.kept))
+}
+
+fn words(all: &[Kept]) -> Vec<String> {
+    all.iter()
+        .map(|it| format!("{} ({}), as {}.", it.record, it.claim, it.reason))
+        .collect()
+}
+
+struct Job<'a> {
+    site: &'a Site,
+    workspace: &'a Workspace<'a>,
+    storage: &'a EfsStorage,
+    cutoff: Timestamp,
+    /// The records that an earlier run has marked, whose files may be partly gone.
+    marked: BTreeSet<&'a str>,
+}
+
+impl Job<'_> {
+    /// Leaves in `plan.due` what was deleted, and gives the rest of it.
+    async fn carry_out(&self, plan: &mut Pruning) -> Result<Vec<Kept>> {
+        let checks = self
+            .workspace
+            .run("Checking what can be reached", &plan.checks())
+            .await?;
+        plan.accept_checks(&checks)?;
+
+        // `restore` makes an access point and then looks for this mark, so one of us sees the other.
+        let agreed = BTreeSet::from_iter(plan.due.iter().flat_map(|it| it.records.clone()));
+        self.mark(agreed.iter(), Some("true")).await?;
+        let inventory = self
+            .site
+            .inventory(self.storage, &self.site.records().await?)
+            .await?;
+        let still_due = prune::choose(&inventory, self.cutoff).due;
+        let still_due = BTreeMap::from_iter(still_due.iter().map(|it| (&it.path, it)));
+        let (due, changed): (Vec<_>, Vec<_>) = plan
+            .due
+            .drain(..)
+            .partition(|it| still_due.get(&it.path) == Some(&it));
+        self.mark(changed.iter().flat_map(|it| &it.records), None)
+            .await?;
+        let keep = |it: &Directory, reason: &str| Kept {
+            record: it.records.join(", "),
+            claim: it.claim.clone(),
+            reason: reason.to_owned(),
+        };
+        let mut failed = Vec::from_iter(
+            changed
+                .iter()
+                .map(|it| keep(it, "it has come into use meanwhile")),
+        );
+
+        let outcomes = self
+            .workspace
+            .run("Deleting files", &prune::removals(&due))
+            .await?;
+        let (renamed, removed) = outcomes.split_at(due.len());
+        for (directory, both) in due.into_iter().zip(renamed.iter().zip(removed)) {
+            match <[_; 2]>::from(both)
+                .into_iter()
+                .find(|it| !matches!(it, Outcome::Done | Outcome::Missing))
+            {
+                None => plan.due.push(directory),
+                Some(other) => failed.push(keep(&directory, other.trouble())),
+            }
+        }
+        let (kube, api) = (&self.site.kube, &self.site.kube.all::<EfsDirectory>());
+        let gone = stream::iter(plan.due.iter().flat_map(|it| &it.records)).map(Ok);
+        gone.try_for_each_concurrent(WRITES_AT_ONCE, |name| kube.remove(api, name))
+            .await?;
+        Ok(failed)
+    }
+
+    async fn mark(
+        &self,
+        records: impl Iterator<Item = &String>,
+        value: Option<&str>,
+    ) -> Result<()> {
+        let (kube, api) = (&self.site.kube, &self.site.kube.all::<EfsDirectory>());
+        let patch = &json!({"metadata": {"annotations": {names::PRUNING_ANNOTATION: value}}});
+        let records = stream::iter(records.filter(|it| !self.marked.contains(it.as_str()))).map(Ok);
+        let marks =
+            records.try_for_each_concurrent(WRITES_AT_ONCE, |name| kube.merge(api, name, patch));
+        marks
+            .await
+            .context("nothing was deleted, as a record cannot be marked: run this again")
+    }
+}

@@ -1,0 +1,185 @@
+//! Each command is killed just after each of its writes, whose reply is lost, and run again.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+
+use efs_operator_sandbox::operator::ApiProxy;
+use efs_operator_sandbox::wait;
+
+use super::*;
+
+/// A write is known by its request, the Jobs that its run has made, and the like writes since the last.
+#[derive(Default)]
+struct Writes {
+    fatal: HashSet<(String, usize, usize)>,
+    jobs: usize,
+    since_job: HashMap<String, usize>,
+}
+
+impl Writes {
+    fn is_new(&mut self, method: &http::Method, path: &str) -> bool {
+        // What follows these is different in each run.
+        let ends =
+            ["fsap-", "pvc-", "efs-temporary-"].map(|it| path.find(it).unwrap_or(path.len()));
+        let request = format!("{method} {}", &path[..ends.into_iter().min().unwrap()]);
+        if request.ends_with("/jobs") {
+            (self.jobs, self.since_job) = (self.jobs + 1, HashMap::new());
+        }
+        let count = self.since_job.entry(request.clone()).or_default();
+        *count += 1;
+        // IAM and STS are only read, by a POST to their root.
+        path != "/" && self.fatal.insert((request, self.jobs, *count))
+    }
+}
+
+impl Site {
+    /// Kills each run at the first write that no earlier one was killed at, until one gets to its end.
+    async fn run_interrupted(&self, line: &str, writes_at_least: usize) -> String {
+        let links = ApiProxy::for_administrator(self).await.unwrap();
+        let kubeconfig = self
+            .kubeconfig_with(|it| it["clusters"][0]["cluster"] = json!({"server": links[0].url()}));
+        let writes = Arc::new(Mutex::new(Writes::default()));
+        for crashes in 0..80 {
+            let fatal = std::mem::take(&mut writes.lock().unwrap().fatal);
+            *writes.lock().unwrap() = Writes {
+                fatal,
+                ..Default::default()
+            };
+            for link in &links {
+                let writes = writes.clone();
+                link.restore();
+                link.crash_when(move |method, path| writes.lock().unwrap().is_new(method, path));
+            }
+            let mut command = self.cli_command(&Vec::from_iter(line.split(' ')));
+            command
+                .env("KUBECONFIG", kubeconfig.path())
+                .env("AWS_ENDPOINT_URL", links[1].url());
+            let has_crashed = || links.iter().any(ApiProxy::has_crashed);
+            let crash = wait::until("a crash", || {
+                std::future::ready(Ok(has_crashed().then_some(())))
+            });
+            let outcome = tokio::select! {
+                outcome = run(command, "") => outcome,
+                Ok(()) = crash => continue,
+            };
+            // Its other requests may have found the link cut before it was killed.
+            if outcome.code != Some(0)
+                && wait::within(std::time::Duration::from_secs(5), "a crash", || {
+                    std::future::ready(Ok(has_crashed().then_some(())))
+                })
+                .await
+                .is_ok()
+            {
+                continue;
+            }
+            assert!(
+                crashes >= writes_at_least,
+                "{line} was killed only {crashes} times: {outcome:#?}"
+            );
+            let printed = outcome.success();
+            self.assert_tidy().await;
+            return printed;
+        }
+        self.fail(format!("{line} never ends")).await
+    }
+}
+
+#[tokio::test]
+async fn restoring_a_deleted_claim_and_pruning_another() {
+    let site = Site::with_files(SPEC).await;
+    let before = site.all_files().await;
+    for (claim, _) in CLAIMS {
+        site.release(claim).await;
+        site.run_interrupted(&format!("restore team-a/{claim} --yes"), 3)
+            .await;
+        site.record(claim, "Bound").await;
+    }
+    assert_eq!(site.all_files().await, before);
+    assert_eq!(site.file_system("shared").await.access_points.len(), 3);
+
+    site.release("data").await;
+    site.run_interrupted("prune shared --older-than 0s --yes", 10)
+        .await;
+    let left = site.records().await.remove(0);
+    assert_eq!(
+        names_in(&site.root().await.join("dynamic_provisioning")),
+        [left.name()]
+    );
+    assert_eq!(
+        (site.files("team-a", "db").await, site.records().await.len()),
+        (before[1].clone(), 1)
+    );
+}
+
+#[tokio::test]
+async fn backing_up_and_restoring_a_copy() {
+    let site = Site::with_files(SPEC).await;
+    site.add_backup_role().await;
+    site.aws().set_duration("backup_job", 5.0).await.unwrap();
+    site.run_interrupted("backup shared --wait --yes", 2).await;
+    site.run_interrupted("restore team-a/db --at latest --to old --yes", 15)
+        .await;
+    assert_eq!(
+        site.files("team-a", "old").await,
+        site.files("team-a", "db").await
+    );
+    assert_eq!(
+        names_in(&site.root().await),
+        ["dynamic_provisioning", "efs-operator-restored", "homes"]
+    );
+    assert_eq!(site.file_system("shared").await.access_points.len(), 4);
+}
+
+#[tokio::test]
+async fn restoring_a_file_system_and_rebinding() {
+    let site = Site::with_files(SPEC).await;
+    let before = site.all_files().await;
+    fs::create_dir_all(site.root().await.join("aws-backup-restore_earlier/homes")).unwrap();
+    site.add_backup_role().await;
+    site.run("backup shared --wait --yes").await;
+    site.lose_file_system().await;
+    let printed = site
+        .run_interrupted("restore --storage shared --yes", 2)
+        .await;
+    let [restored] = &site.snapshot().await.file_systems[..] else {
+        panic!("there should be one file system")
+    };
+    assert_mentions(&printed, &[&restored.file_system_id, "rebind shared"]);
+    site.set_id(&restored.file_system_id).await;
+    site.run_interrupted("rebind shared --yes", 20).await;
+    site.ready("shared").await;
+    assert_eq!(site.all_files().await, before);
+    assert_eq!(
+        names_in(&site.root().await),
+        [
+            "aws-backup-restore_earlier",
+            "dynamic_provisioning",
+            "homes"
+        ]
+    );
+    assert_eq!(site.file_system("shared").await.access_points.len(), 3);
+    for (claim, _) in CLAIMS {
+        let volume = json!(site.bound_volume("team-a", claim).await.unwrap());
+        assert_eq!(volume["spec"]["persistentVolumeReclaimPolicy"], "Delete");
+        assert_eq!(
+            site.record(claim, "Bound").await.spec.file_system_id,
+            restored.file_system_id
+        );
+    }
+}
+
+#[tokio::test]
+async fn measuring_and_verifying() {
+    let site = Site::of(World::standard().await).await;
+    site.apply_spec("shared", "{fileSystem: {availabilityZone: eu-west-1a}, storageClasses: [{name: kept, reclaimPolicy: Retain}]}").await;
+    site.ready("shared").await;
+    site.run_interrupted("volumes --sizes --yes", 8).await;
+    assert_mentions(
+        &site.run_interrupted("verify shared --yes", 8).await,
+        &["2 ok, 0 failed"],
+    );
+    site.until("no access point", async || {
+        site.file_system("shared").await.access_points.is_empty()
+    })
+    .await;
+}
