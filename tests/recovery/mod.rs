@@ -31,7 +31,7 @@ type Files = BTreeMap<PathBuf, (u32, u32, u32, Vec<u8>)>;
 
 /// A world in which Jobs run.
 struct Site {
-    _runner: JobRunner,
+    runner: JobRunner,
     world: World,
 }
 
@@ -65,7 +65,7 @@ impl Site {
         });
         world.apply(&deployment).await.unwrap();
         Self {
-            _runner: world.run_jobs(IMAGE, BINARY).await.unwrap(),
+            runner: world.run_jobs(IMAGE, BINARY).await.unwrap(),
             world,
         }
     }

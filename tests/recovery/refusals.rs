@@ -161,3 +161,34 @@ async fn a_retained_volume_is_kept_and_a_forged_record_opens_nothing() {
     )
     .await;
 }
+
+#[tokio::test]
+async fn a_claim_that_takes_a_path_while_prune_starts_keeps_its_files() {
+    let site = Site::of(World::standard().await).await;
+    let class = "{name: named, subPathPattern: '${.PVC.namespace}/${.PVC.name}', ensureUniqueDirectory: false, owner: {uid: 7, gid: 7}}";
+    site.apply_spec("shared", &format!("storageClasses: [{class}]"))
+        .await;
+    site.ready("shared").await;
+    site.apply_claim("data", "named").await;
+    site.fill("team-a", "data").await;
+    site.record("data", "Bound").await;
+    site.release("data").await;
+
+    site.runner.hold(Some("setAside"));
+    let claim_meanwhile = async {
+        site.until("the Job that renames", async || {
+            let jobs = site.all::<Job>().list(&Default::default()).await.unwrap();
+            json!(jobs.items).to_string().contains("setAside")
+        })
+        .await;
+        site.apply_claim("data", "named").await;
+        fs::write(site.folder("team-a", "data").await.join("new"), "work").unwrap();
+        let files = site.files("team-a", "data").await;
+        site.runner.hold(None);
+        files
+    };
+    let prune = site.assert_refuses("prune shared --older-than 0s --yes", &["come into use"]);
+    let ((), files) = tokio::join!(prune, claim_meanwhile);
+    assert_eq!(site.files("team-a", "data").await, files);
+    assert!(!json!(site.records().await).to_string().contains("pruning"));
+}

@@ -117,22 +117,39 @@ pub fn choose(inventory: &Inventory, cutoff: Timestamp) -> Pruning {
     pruning
 }
 
-/// Two tasks for each. All leave their paths first, so that a new claim with such a path gets a new
+/// A directory leaves its path before it is deleted, so that a new claim with that path gets a new
 /// directory, however long the deleting takes.
-pub fn removals(due: &[Directory]) -> Vec<Task> {
-    let aside = |it: &Directory| {
-        it.path.join(&format!(
-            "../.efs-operator-pruned-{}",
-            names::digest(&[&it.path.to_string()])
-        ))
-    };
-    let renames = due.iter().map(|it| Task::SetAside {
-        path: it.path.clone(),
-        to: aside(it),
-    });
-    renames
-        .chain(due.iter().map(|it| Task::Remove(aside(it))))
-        .collect()
+impl Directory {
+    pub fn aside(&self) -> Path {
+        let digest = names::digest(&[&self.path.to_string()]);
+        self.path.join(&format!("../.efs-operator-pruned-{digest}"))
+    }
+
+    pub fn set_aside(&self) -> Task {
+        Task::SetAside {
+            path: self.path.clone(),
+            to: self.aside(),
+        }
+    }
+
+    pub fn put_back(&self) -> Task {
+        Task::Move {
+            path: self.aside(),
+            to: self.path.clone(),
+        }
+    }
+
+    pub fn remove(&self) -> Task {
+        Task::Remove(self.aside())
+    }
+
+    pub fn kept(&self, reason: &str) -> Kept {
+        Kept {
+            record: self.records.join(", "),
+            claim: self.claim.clone(),
+            reason: reason.to_owned(),
+        }
+    }
 }
 
 impl Pruning {

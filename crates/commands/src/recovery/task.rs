@@ -20,6 +20,11 @@ pub enum Task {
         path: Path,
         to: Path,
     },
+    /// Renames a directory, unless the new name is taken.
+    Move {
+        path: Path,
+        to: Path,
+    },
     /// Moves all that it holds to the root.
     Lift(Path),
     /// Moves a directory out of the recovery directory that AWS Backup has made since that time.

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use efs_operator_commands::recovery::Outcome;
 use efs_operator_commands::recovery::prune::{self, Directory, Kept, Pruning};
+use efs_operator_commands::recovery::{Outcome, Path, Task};
 use efs_operator_crd::{EfsDirectory, EfsStorage};
 use efs_operator_planner::model::names;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -27,6 +27,7 @@ Examples:
 It deletes only directories that have a record, and that nothing can reach. It is safe to run again.";
 
 const WRITES_AT_ONCE: usize = 8;
+const IN_USE: &str = "it has come into use meanwhile";
 
 /// Delete the files that deleted claims have left
 #[derive(clap::Args)]
@@ -143,43 +144,36 @@ impl Job<'_> {
         plan.accept_checks(&checks)?;
 
         // `restore` makes an access point and then looks for this mark, so one of us sees the other.
-        let agreed = BTreeSet::from_iter(plan.due.iter().flat_map(|it| it.records.clone()));
-        self.mark(agreed.iter(), Some("true")).await?;
-        let inventory = self
-            .site
-            .inventory(self.storage, &self.site.records().await?)
-            .await?;
-        let still_due = prune::choose(&inventory, self.cutoff).due;
-        let still_due = BTreeMap::from_iter(still_due.iter().map(|it| (&it.path, it)));
-        let (due, changed): (Vec<_>, Vec<_>) = plan
-            .due
-            .drain(..)
-            .partition(|it| still_due.get(&it.path) == Some(&it));
-        self.mark(changed.iter().flat_map(|it| &it.records), None)
-            .await?;
-        let keep = |it: &Directory, reason: &str| Kept {
-            record: it.records.join(", "),
-            claim: it.claim.clone(),
-            reason: reason.to_owned(),
-        };
-        let mut failed = Vec::from_iter(
-            changed
-                .iter()
-                .map(|it| keep(it, "it has come into use meanwhile")),
-        );
+        self.mark(&plan.due, Some("true")).await?;
+        let still_due = self.still_due().await?;
+        let is_due = |it: &Directory| still_due.get(&it.path) == Some(it);
+        let (due, in_use): (Vec<_>, Vec<_>) = plan.due.drain(..).partition(is_due);
+        self.mark(&in_use, None).await?;
+        let mut failed = Vec::from_iter(in_use.iter().map(|it| it.kept(IN_USE)));
 
-        let outcomes = self
-            .workspace
-            .run("Deleting files", &prune::removals(&due))
+        let renames = self
+            .each("Setting directories aside", due, Directory::set_aside)
             .await?;
-        let (renamed, removed) = outcomes.split_at(due.len());
-        for (directory, both) in due.into_iter().zip(renamed.iter().zip(removed)) {
-            match <[_; 2]>::from(both)
-                .into_iter()
-                .find(|it| !matches!(it, Outcome::Done | Outcome::Missing))
-            {
-                None => plan.due.push(directory),
-                Some(other) => failed.push(keep(&directory, other.trouble())),
+        // A class whose paths repeat may have given one to a new claim while that Job's pod started.
+        let still_due = self.still_due().await?;
+        let (mut doomed, mut taken) = (Vec::new(), Vec::new());
+        for (directory, outcome) in renames {
+            match (outcome, still_due.get(&directory.path) == Some(&directory)) {
+                (Outcome::Done | Outcome::Missing, true) => doomed.push(directory),
+                (Outcome::Done, false) => taken.push(directory),
+                (Outcome::Missing, false) => failed.push(directory.kept(IN_USE)),
+                (other, _) => failed.push(directory.kept(other.trouble())),
+            }
+        }
+        failed.extend(self.put_back(taken).await?);
+
+        for (directory, outcome) in self
+            .each("Deleting files", doomed, Directory::remove)
+            .await?
+        {
+            match outcome {
+                Outcome::Done | Outcome::Missing => plan.due.push(directory),
+                other => failed.push(directory.kept(other.trouble())),
             }
         }
         let (kube, api) = (&self.site.kube, &self.site.kube.all::<EfsDirectory>());
@@ -189,13 +183,51 @@ impl Job<'_> {
         Ok(failed)
     }
 
-    async fn mark(
+    async fn still_due(&self) -> Result<BTreeMap<Path, Directory>> {
+        let records = self.site.records().await?;
+        let inventory = self.site.inventory(self.storage, &records).await?;
+        let due = prune::choose(&inventory, self.cutoff).due;
+        Ok(due.into_iter().map(|it| (it.path.clone(), it)).collect())
+    }
+
+    async fn put_back(&self, taken: Vec<Directory>) -> Result<Vec<Kept>> {
+        let moves = self
+            .each(
+                "Putting directories back",
+                taken.clone(),
+                Directory::put_back,
+            )
+            .await?;
+        self.mark(&taken, None).await?;
+        let explain = |(directory, outcome): (Directory, Outcome)| match outcome {
+            Outcome::Done => directory.kept(IN_USE),
+            other => directory.kept(&format!(
+                "{IN_USE}, and its old files stay at {} ({})",
+                directory.aside(),
+                other.trouble()
+            )),
+        };
+        Ok(moves.into_iter().map(explain).collect())
+    }
+
+    async fn each(
         &self,
-        records: impl Iterator<Item = &String>,
-        value: Option<&str>,
-    ) -> Result<()> {
+        what: &str,
+        directories: Vec<Directory>,
+        task: fn(&Directory) -> Task,
+    ) -> Result<Vec<(Directory, Outcome)>> {
+        if directories.is_empty() {
+            return Ok(Vec::new());
+        }
+        let tasks = Vec::from_iter(directories.iter().map(task));
+        let outcomes = self.workspace.run(what, &tasks).await?;
+        Ok(directories.into_iter().zip(outcomes).collect())
+    }
+
+    async fn mark(&self, directories: &[Directory], value: Option<&str>) -> Result<()> {
         let (kube, api) = (&self.site.kube, &self.site.kube.all::<EfsDirectory>());
         let patch = &json!({"metadata": {"annotations": {names::PRUNING_ANNOTATION: value}}});
+        let records = directories.iter().flat_map(|it| &it.records);
         let records = stream::iter(records.filter(|it| !self.marked.contains(it.as_str()))).map(Ok);
         let marks =
             records.try_for_each_concurrent(WRITES_AT_ONCE, |name| kube.merge(api, name, patch));

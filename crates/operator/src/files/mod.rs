@@ -30,6 +30,7 @@ pub fn perform(root: BorrowedFd<'_>, task: &Task) -> Outcome {
         Task::Measure(path) => descend(root, &path.names()).and_then(measure),
         Task::Remove(path) => remove(root, path),
         Task::SetAside { path, to } => set_aside(root, path, to),
+        Task::Move { path, to } => move_to(root, path, to),
         Task::Lift(path) => lift(root, path),
         Task::Fetch { path, since, to } => fetch(root, path, *since, to),
         Task::Probe(name) => probe(root, name),
@@ -129,6 +130,15 @@ fn move_unless_taken(
     }
 }
 
+fn move_to(root: BorrowedFd<'_>, path: &Path, to: &Path) -> io::Result<Outcome> {
+    let ((parent, name), (new_parent, new_name)) = (parent_of(root, path)?, parent_of(root, to)?);
+    let [name, new_name] = [name, new_name].map(std::ffi::CString::new);
+    match move_unless_taken(parent, &name?, new_parent, &new_name?)? {
+        true => Ok(Outcome::Done),
+        false => Err(io::Error::other(format!("{to} exists already"))),
+    }
+}
+
 fn lift(root: BorrowedFd<'_>, path: &Path) -> io::Result<Outcome> {
     let (parent, name) = parent_of(root, path)?;
     let directory = open_directory(&parent, name)?;
@@ -180,11 +190,7 @@ fn fetch(root: BorrowedFd<'_>, path: &Path, since: Timestamp, to: &Path) -> io::
             other => other?,
         }
     }
-    let ((parent, name), (new_parent, new_name)) = (parent_of(root, copy)?, parent_of(root, to)?);
-    let [name, new_name] = [name, new_name].map(std::ffi::CString::new);
-    if !move_unless_taken(parent, &name?, new_parent, &new_name?)? {
-        return Err(io::Error::other(format!("{to} exists already")));
-    }
+    move_to(root, copy, to)?;
     for directory in Vec::from_iter(copy.ancestors().skip(1)).iter().rev() {
         // Only those that are empty go.
         let (parent, name) = parent_of(root, directory)?;

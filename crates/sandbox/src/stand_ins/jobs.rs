@@ -46,6 +46,11 @@ impl Drop for JobRunner {
 }
 
 impl JobRunner {
+    /// Until this is called with `None`, no pod starts that has the text in an argument.
+    pub fn hold(&self, text: Option<&'static str>) {
+        *self.kubelet.held.locked() = text;
+    }
+
     /// The process ids of the containers that run now.
     pub fn processes(&self) -> Vec<u32> {
         self.kubelet
@@ -65,6 +70,7 @@ struct Kubelet {
     logs: TempDir,
     /// By the pod's name.
     running: Mutex<HashMap<String, Arc<Process>>>,
+    held: Mutex<Option<&'static str>>,
 }
 
 impl Sandbox {
@@ -78,6 +84,7 @@ impl Sandbox {
             port: listener.local_addr()?.port(),
             logs: scratch_folder("pod-logs")?,
             running: Mutex::default(),
+            held: Mutex::default(),
         });
         let log = async |State(logs): State<PathBuf>, extract::Path((_, pod, _)): extract::Path<(String, String, String)>| {
             read_log(&logs.join(pod))
@@ -191,6 +198,10 @@ impl Kubelet {
             args.iter().all(|it| !it.contains('$')),
             "Kubernetes would expand a $ in an argument"
         );
+        let is_held = |text| args.iter().any(|it| it.contains(text));
+        if self.held.locked().is_some_and(is_held) {
+            return Ok(None);
+        }
         let mut command = isolated(&self.program, self.logs.path());
         command
             .args(args)
