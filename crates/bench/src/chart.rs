@@ -32,7 +32,10 @@ pub fn draw(results: &Results) -> Result<String> {
         bars(&memory, "Peak memory, in MiB", &peaks(results))?;
         lines(
             &fleet,
-            "Objects Ready, in %, at 20 AWS calls a second",
+            &format!(
+                "Objects Ready, in %, at {} EFS calls a second",
+                crate::fleet::EFS_CALLS_PER_SECOND
+            ),
             &rushes(results),
             SeriesLabelPosition::UpperLeft,
         )?;

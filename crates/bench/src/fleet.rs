@@ -18,7 +18,7 @@ use crate::rest::{self, Rest};
 use crate::stage::{self, Calls, Stage, USUAL_RESYNC};
 use crate::{population, usage};
 
-const EFS_CALLS_PER_SECOND: u32 = 10;
+pub const EFS_CALLS_PER_SECOND: u32 = 10;
 const THROTTLED: [&str; 3] = ["Throttling", "ThrottlingException", "RequestLimitExceeded"];
 const APPLIES_AT_ONCE: usize = 8;
 const PROBES: usize = 5;
@@ -92,6 +92,7 @@ async fn measure(binary: &Path, objects: usize, turns: &Turns) -> Result<Figures
     tell("all are Ready; adding volumes");
     population::add_volumes(&stage.sandbox, volumes).await?;
     stage.until_recorded(volumes).await?;
+    stage.until_released().await?;
     let first_peak = usage::peak_mib(stage.process()?)?;
 
     tell("restarting the operator");

@@ -42,6 +42,9 @@ pub async fn observe(stage: &Stage, objects: usize, shortest: Duration) -> Resul
     let calls = stage.calls_since(&mark).await?;
     let mut requests = stage.requests_since(&mark);
     requests.retain(|it| matches!(it.kind, RequestKind::Write | RequestKind::EventWrite));
+    if let Some(first) = requests.first() {
+        eprintln!("  a write at rest: {} {}", first.method, first.path);
+    }
     let whole = whole_bursts(&calls)?;
     let shared = whole.iter().filter(|call| is_shared(call)).count();
     ensure!(checks(&whole) > 0.0, "the operator checked nothing at rest");

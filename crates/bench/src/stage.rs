@@ -215,6 +215,22 @@ impl Stage {
         .await
     }
 
+    /// Kubernetes takes its time to release volumes that have no claim, and each record follows.
+    pub async fn until_released(&self) -> Result<()> {
+        let api = manifests::efs_directories(self.sandbox.client());
+        wait::within(PATIENCE, "the records to be Released", || async {
+            let records = api.list(&Default::default()).await?;
+            let is_released = |it: &&DynamicObject| it.data["status"]["state"] == "Released";
+            let left = records.items.len() - records.iter().filter(is_released).count();
+            if left > 0 {
+                eprintln!("  {left} records are not yet Released");
+                tokio::time::sleep(Duration::from_secs(10)).await;
+            }
+            Ok((left == 0).then_some(()))
+        })
+        .await
+    }
+
     pub fn process(&self) -> Result<u32> {
         self.operator.check_alive()?;
         Ok(self.operator.running()?.id())
