@@ -25,7 +25,7 @@ pub const RECENT: Duration = Duration::from_secs(1);
 /// How long the recording of new volumes gives way to other calls, so that one list serves a burst.
 pub const RECORDS_GIVE_WAY: Duration = Duration::from_secs(15);
 
-/// In AWS calls. The driver shares EFS's quota, so resyncs stay under 5 a second.
+/// In reads of AWS. The driver shares EFS's quota, so resyncs take about 5 calls a second.
 pub fn resync_limiter() -> Limiter {
     Limiter::new(4.5, 40)
 }
