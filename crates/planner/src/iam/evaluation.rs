@@ -1,5 +1,7 @@
 //! Whether a resource's policy allows a request, as far as that can be told from the policy.
 
+use std::collections::BTreeSet;
+
 use super::document::{Meaning, matches, values};
 use crate::model::facts::Tags;
 
@@ -38,6 +40,29 @@ impl Request<'_> {
     pub fn meets_any(&self, effect: &str, statements: &[Meaning]) -> Option<bool> {
         let with_effect = (statements.iter()).filter(|it| values(it, &["effect"]).eq([effect]));
         all(with_effect.map(|it| self.meets(it).map(|yes| !yes))).map(|none| !none)
+    }
+
+    /// Each principal, with its conditions, of the statements with this effect that may or may not apply.
+    pub fn doubts<'a>(
+        &self,
+        effect: &str,
+        statements: &'a [Meaning],
+    ) -> BTreeSet<(&'a str, Meaning)> {
+        let is_doubtful =
+            |it: &&Meaning| values(it, &["effect"]).eq([effect]) && self.meets(it).is_none();
+        let mut doubts = BTreeSet::new();
+        for statement in statements.iter().filter(is_doubtful) {
+            let mut terms = statement.clone();
+            terms.retain(|path, _| {
+                matches!(
+                    path.first().map(String::as_str),
+                    Some("condition" | "notprincipal")
+                )
+            });
+            let principals = values(statement, &["principal", "aws"]).chain([""]);
+            doubts.extend(principals.map(|it| (it, terms.clone())));
+        }
+        doubts
     }
 
     fn meets(&self, statement: &Meaning) -> Option<bool> {

@@ -10,7 +10,7 @@ use crate::model::facts::{AccessPoint, Volume};
 use crate::model::words::{list, list_all};
 use crate::model::{Observed, names};
 
-/// The Bound volumes that would lose a right that they use.
+/// The Bound volumes that might lose a right that they use.
 pub fn volumes_cut<'a>(
     [before, after]: [&Policy; 2],
     users: &'a Users<'_>,
@@ -21,23 +21,21 @@ pub fn volumes_cut<'a>(
         .collect();
     let is_cut = |volume: &&Volume| {
         let Mount { client, writes, .. } = Mount::of(volume);
-        let (before, after) = (before.rights(&client), after.rights(&client));
+        let [mount, write, root] = before.losses(after, &client);
         let may_be_root = (client.access_point).is_none_or(|id| !never_root.contains(&id));
-        after.mount < before.mount
-            || (writes && after.write < before.write)
-            || (may_be_root && after.root < before.root)
+        mount || (writes && write) || (may_be_root && root)
     };
     users.bound_volumes().filter(is_cut).collect()
 }
 
-/// The names of the nodes that would lose their way along a route.
+/// The names of the nodes that might lose their way along a route.
 pub fn nodes_cut<'a>(
     [before, after]: [&Network<'a>; 2],
     route: &Route,
 ) -> Observed<BTreeSet<&'a str>> {
     let mut cut = BTreeSet::new();
     for node in before.nodes.iter() {
-        if after.reach(route, node)? < before.reach(route, node)? {
+        if before.might_lose(after, route, node)? {
             cut.insert(node.name.as_str());
         }
     }

@@ -45,6 +45,24 @@ impl Network<'_> {
         let addresses: Vec<_> = node.addresses.iter().copied().filter(is_usable).collect();
         admits(&target.rules, &addresses, || self.nodes.groups_of(node))
     }
+
+    pub fn might_lose(&self, after: &Network<'_>, route: &Route, node: &Node) -> Observed<bool> {
+        let (old, new) = (self.reach(route, node)?, after.reach(route, node)?);
+        if (old, new) != (Answer::Unknown, Answer::Unknown) {
+            return Ok(new < old);
+        }
+        // Any of the lists may be the one that holds the node.
+        let old = prefix_lists(self.mount_target(route, node)?);
+        Ok(!old.is_subset(&prefix_lists(after.mount_target(route, node)?)))
+    }
+}
+
+fn prefix_lists(target: Option<&MountTargetAccess>) -> BTreeSet<&Peer> {
+    let rules = target.into_iter().flat_map(|it| &it.rules);
+    let peers = rules.filter(|it| it.covers_nfs()).map(|it| &it.peer);
+    peers
+        .filter(|it| matches!(it, Peer::PrefixList(_)))
+        .collect()
 }
 
 /// Whether rules let NFS through for a peer. Its groups cost a read, so they are asked for last.

@@ -76,6 +76,30 @@ impl Policy {
         })
     }
 
+    /// Whether a client might lose the rights to mount, to write and to act as root, in that order.
+    pub fn losses(&self, after: &Self, client: &Client) -> [bool; 3] {
+        let (old, new) = (self.rights(client), after.rights(client));
+        [
+            ("ClientMount", old.mount, new.mount),
+            ("ClientWrite", old.write, new.write),
+            ("ClientRootAccess", old.root, new.root),
+        ]
+        .map(|(action, old, new)| match (old, new) {
+            (Answer::Unknown, Answer::Unknown) => self.might_narrow(after, client, action),
+            _ => new < old,
+        })
+    }
+
+    /// Whether an Allow goes, or a Deny comes, that might be the one that decides.
+    fn might_narrow(&self, after: &Self, client: &Client, action: &str) -> bool {
+        let request = self.request(client, action);
+        let [old, new] = [self, after].map(|it| it.statements.as_deref().unwrap_or_default());
+        let keeps_grant = after.has_statement("Allow", client, action)
+            || (!self.has_statement("Allow", client, action)
+                && (request.doubts("Allow", old)).is_subset(&request.doubts("Allow", new)));
+        !(keeps_grant && (request.doubts("Deny", new)).is_subset(&request.doubts("Deny", old)))
+    }
+
     /// Whether a statement with this effect surely applies to an action such as `ClientMount`.
     pub fn has_statement(&self, effect: &str, client: &Client, action: &str) -> bool {
         let statements = self.statements.as_deref().unwrap_or_default();

@@ -117,8 +117,14 @@ fn hold_if_cutting(
         () if clients.iter().any(|it| it.access_point.is_none()) => "anonymousMounts: Any",
         () => "anonymousMounts: AccessPoints",
     };
+    let or_role = match clients.iter().all(|it| it.iam) {
+        true => {
+            " They mount with iam, as a role that the operator cannot see: if the new policy admits that role, force the change."
+        }
+        false => "",
+    };
     let message = format!(
-        "The new policy of {} would stop the Bound volume {} from mounting, writing or acting as root, so the old one stays. A volume keeps the handle and mount options that it was made with. Under fileSystem.policy, write {setting}, with no Deny that refuses them.",
+        "The new policy of {} might stop the Bound volume {} from mounting, writing or acting as root, so the old one stays. A volume keeps the handle and mount options that it was made with. Under fileSystem.policy, write {setting}, with no Deny that refuses them.{or_role}",
         target.id(),
         list(cut.iter().map(|volume| volume.title())),
     );
@@ -130,12 +136,9 @@ fn hold_for_inline_pods(
     cx: &Context<'_>,
     part: &mut Part<'_>,
     users: &Users<'_>,
-    policies: [&Policy; 2],
+    [before, after]: [&Policy; 2],
 ) -> Observed<Gate<'static>> {
-    let [before, after] = policies.map(|policy| policy.rights(&Client::default()));
-    let is_cut =
-        after.mount < before.mount || after.write < before.write || after.root < before.root;
-    let pods = if is_cut {
+    let pods = if before.losses(after, &Client::default()).contains(&true) {
         users.inline_pods()?
     } else {
         Vec::new()
