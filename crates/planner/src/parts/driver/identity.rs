@@ -151,7 +151,7 @@ pub fn plan(
 /// some classes need.
 fn keep_working_credentials(world: &World<'_>, settings: &Settings) -> Result<(), Problem> {
     let pods = world.driver_pods(&settings.driver_namespace, &settings.driver_service_account)?;
-    if pods.is_empty() || pods.iter().any(|it| it.credentials != PodCredentials::None) {
+    if pods.iter().any(|it| it.credentials != PodCredentials::None) {
         return Ok(());
     }
     // Tags, and mounts of the root to delete files, are beyond the managed policy too.
@@ -167,7 +167,14 @@ fn keep_working_credentials(world: &World<'_>, settings: &Settings) -> Result<()
     let classes = world.classes()?;
     let foreign = (classes.iter())
         .filter(|it| it.is_drivers() && it.storage().is_none() && !it.parameters.is_empty());
+    let all = list(foreign.clone().map(|it| &it.name));
     match list(foreign.filter(|it| needs_more(it)).map(|it| &it.name)) {
+        names if names.is_empty() && pods.is_empty() && !all.is_empty() => Err(Problem::working(
+            Reason::DriverNotInstalled,
+            format!(
+                "Waiting for a pod of the driver's controller, whose flags show which rights the class {all} needs."
+            ),
+        )),
         names if names.is_empty() => Ok(()),
         names => Err(Problem::stalled(
             Reason::DriverCredentialsInUse,
