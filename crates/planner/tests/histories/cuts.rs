@@ -1,6 +1,6 @@
 //! Particular edits and renames that would cut a mount, or put an empty directory behind a claim.
 
-use efs_operator_crd::{EfsStorage, EfsStorageStatus};
+use efs_operator_crd::{EfsStorage, EfsStorageStatus, Provisioner};
 use efs_operator_planner::model::facts::{
     AccessPoint, Claim, ClaimRef, Class, Peer, PodCredentials, Rule, StoragePod, Volume,
     VolumeSource,
@@ -156,6 +156,63 @@ fn a_policy_is_held_only_if_a_bound_volume_loses_a_right_that_it_uses() {
         );
         let outcome = (standing(&simulation) == HELD, has_written(&simulation));
         assert_eq!(outcome, (is_held, !is_held), "{uid:?} {option} {policy}");
+    }
+}
+
+#[test]
+fn a_policy_that_might_stop_naming_the_role_of_an_iam_mount_is_held() {
+    let statement = |effect, roles: &str, action: &str| {
+        let roles = Vec::from_iter(roles.chars().map(|it| format!("arn:aws:iam::1:role/{it}")));
+        json!({"Effect": effect, "Principal": {"AWS": roles}, "Action": format!("elasticfilesystem:Client{action}")})
+    };
+    let allow = |roles| statement("Allow", roles, "*");
+    let spec = |statements: &Value| {
+        json!({
+            "storageClasses": [{"name": "shared", "mountOptions": ["iam"]}],
+            "fileSystem": {"policy": {"statements": statements}},
+        })
+    };
+    for (statements, is_held) in [
+        (json!([allow("b")]), true),
+        (json!([allow("ab")]), false),
+        (json!([allow("b"), allow("a")]), false),
+        (json!([statement("Allow", "a", "Mount")]), true),
+        (json!([allow("a"), statement("Deny", "b", "Write")]), true),
+        (
+            json!([allow("a"), statement("Deny", "b", "RootAccess")]),
+            false,
+        ),
+    ] {
+        let mut simulation = ready_object();
+        edit(&mut simulation, "shared", spec(&json!([allow("a")])));
+        bind(&mut simulation, Some(1000), |it| {
+            it.mount_options = vec!["iam".into()]
+        });
+        edit(&mut simulation, "shared", spec(&statements));
+        let outcome = (standing(&simulation) == HELD, has_written(&simulation));
+        assert_eq!(outcome, (is_held, !is_held), "{statements}");
+    }
+}
+
+#[test]
+fn a_prefix_list_that_might_be_what_admits_a_pod_is_held() {
+    let spec = |allow| json!({"volumes": [volume("data")], "network": {"allow": allow}});
+    for (allow, is_held) in [
+        (json!({"vpc": false, "prefixListIds": ["pl-2"]}), true),
+        (
+            json!({"vpc": false, "prefixListIds": ["pl-1", "pl-2", "pl-3"]}),
+            false,
+        ),
+        (json!({"prefixListIds": ["pl-2"]}), false),
+    ] {
+        let mut simulation = in_use();
+        let mounted = std::mem::take(&mut simulation.now.kube.mounted);
+        let lists = json!({"vpc": false, "prefixListIds": ["pl-1", "pl-2"]});
+        edit(&mut simulation, "shared", spec(lists));
+        simulation.now.kube.mounted = mounted;
+        edit(&mut simulation, "shared", spec(allow.clone()));
+        assert_eq!(standing(&simulation) == HELD, is_held, "{allow}");
+        assert!(!is_held || admitted(&simulation) == ["pl-1", "pl-2"]);
     }
 }
 
@@ -347,6 +404,21 @@ fn an_object_that_never_used_what_was_kept_under_its_name_deletes_none_of_it() {
 }
 
 #[test]
+fn an_object_with_the_id_of_another_file_system_leaves_the_kept_group_and_goes() {
+    let mut simulation = ready_object();
+    let before = admitted(&simulation);
+    simulation.now.kube.storages.clear();
+    simulation.now.kube.classes.clear();
+    let spec = json!({"deletionPolicy": "Delete", "fileSystem": {"id": crate::specs::BORROWED}});
+    apply(&mut simulation, "shared", spec);
+    assert_eq!(standing(&simulation), ("Stalled", "FileSystemAmbiguous"));
+    delete(&mut simulation);
+    simulation.settle();
+    assert!(simulation.now.kube.storages.is_empty());
+    assert_eq!(admitted(&simulation), before);
+}
+
+#[test]
 fn a_class_stays_until_its_successor_exists() {
     let mut simulation = ready_object();
     let taken = Class {
@@ -421,6 +493,31 @@ fn a_bound_volume_that_cannot_mount_is_named() {
             .unwrap()
             .contains("its access point is gone")
     );
+}
+
+#[test]
+fn a_driver_that_ran_out_of_memory_or_cannot_delete_its_volumes_is_a_warning() {
+    let mut simulation = ready_object();
+    simulation.now.kube.driver_pods[0].out_of_memory = Some(Box::default());
+    simulation.settle();
+    assert!(warning(&simulation, "DriverOutOfMemory").is_some());
+    assert_eq!(standing(&simulation), READY);
+
+    bind(&mut simulation, Some(1000), |it| {
+        it.provisioner = Some(Provisioner::Driver)
+    });
+    let class = json!({"name": "shared", "provisioner": "Operator"});
+    edit(
+        &mut simulation,
+        "shared",
+        json!({"storageClasses": [class]}),
+    );
+    assert_eq!(warning(&simulation, "DriverCannotDelete"), None);
+    (simulation.now.kube.driver_pods.iter_mut()).for_each(|it| it.ready = false);
+    simulation.now.aws.now += 3600;
+    simulation.settle();
+    assert!(warning(&simulation, "DriverCannotDelete").is_some());
+    assert_eq!(standing(&simulation), READY);
 }
 
 fn with_driver_that_deletes_directories(simulation: &mut Simulation) {

@@ -54,6 +54,11 @@ pub fn reason_to_keep(
                 false => Ok(None),
             }
         }
+        (Some(_), _) if !is_recorded => {
+            let found = (cx.world).file_system_search(&cx.settings.cluster_name, cx.name)?;
+            let mut alive = found.iter().filter(|it| !it.state.is_going());
+            (alive.find(|it| cx.owns(&it.tags))).map_or(Ok(None), |it| never_used(&it.id))
+        }
         _ => Ok(None),
     }
 }
