@@ -1,6 +1,6 @@
 //! Ready is true only while the driver can do its work.
 
-use efs_operator_sandbox::driver::csi_node;
+use efs_operator_sandbox::driver::{CONTROLLER_PODS, csi_node};
 use k8s_openapi::api::core::v1::{Node, PersistentVolume};
 use kube::api::Patch;
 
@@ -78,8 +78,27 @@ async fn a_driver_keeps_credentials_that_another_class_needs() {
     world
         .assert_reports("shared", "Stalled", "DriverCredentialsInUse", &words)
         .await;
+    let scale = async |replicas| {
+        let line =
+            format!("scale -n kube-system deployment efs-csi-controller --replicas={replicas}");
+        world
+            .run_kubectl(&Vec::from_iter(line.split(' ')))
+            .await
+            .success();
+    };
+    scale(0).await;
+    world
+        .until("no controller pod", async || {
+            world.pods(CONTROLLER_PODS).await.unwrap().is_empty()
+        })
+        .await;
+    world.resyncs(2).await;
     assert_eq!(world.annotated_role().await, None);
     assert!(world.snapshot().await.roles.is_empty());
+    scale(2).await;
+    world
+        .assert_reports("shared", "Stalled", "DriverCredentialsInUse", &words)
+        .await;
 
     // These nodes have no role, which only a claim can show.
     world.restart_with(&["--driver-identity=none"]).await;
@@ -150,4 +169,33 @@ async fn what_only_some_volumes_suffer_is_a_warning_and_a_right_of_checks_is_opt
         .assert_warns("shared", "VolumesUnmountable", &[&volume, "notls"])
         .await;
     world.ready("shared").await;
+}
+
+#[tokio::test]
+async fn pinned_mounts_need_no_other_zone_nor_dns_and_a_network_that_stops_all_ends_ready() {
+    let world = World::standard().await;
+    let cluster = world.cluster();
+    let subnet = &cluster.subnets[0].id;
+    let pin = async |option: &str| {
+        let spec = format!(
+            "{{network: {{subnets: {{ids: [{subnet}]}}}}, storageClasses: [{{name: shared, mountOptions: [{option}]}}]}}"
+        );
+        world.apply_spec("shared", &spec).await;
+        world.ready("shared").await
+    };
+    let status = pin("az=eu-west-1a").await;
+    assert_eq!(status.warnings, []);
+    let no_dns = json!({"VpcId": cluster.vpc_id, "EnableDnsHostnames": {"Value": false}});
+    world.by_hand("ec2:ModifyVpcAttribute", no_dns).await;
+    world.warning("shared", "VpcDnsDisabled").await;
+    let address = status.mount_targets[0].ip_address.as_ref().unwrap();
+    assert_eq!(pin(&format!("mounttargetip={address}")).await.warnings, []);
+
+    let nodes = &cluster.cluster_security_group_id;
+    let everywhere = json!({"IpProtocol": "-1", "IpRanges": [{"CidrIp": "0.0.0.0/0"}]});
+    let egress = json!({"GroupId": nodes, "IpPermissions": [everywhere]});
+    world.by_hand("ec2:RevokeSecurityGroupEgress", egress).await;
+    world
+        .assert_reports("shared", "Stalled", "NetworkBlocksMounts", &[nodes])
+        .await;
 }

@@ -8,6 +8,7 @@ mod groups;
 mod mount_targets;
 mod node_rules;
 mod removal;
+mod routes;
 mod rules;
 mod vpc;
 mod zones;
@@ -21,7 +22,7 @@ use super::part::{Gate, Part};
 use super::target::Target;
 use crate::model::facts::{MountTarget, State, VpcDns};
 use crate::model::words::list_all;
-use crate::mounts::{MountTargetAccess, Nodes};
+use crate::mounts::{MountTargetAccess, Nodes, Route};
 use crate::status::conditions::PartCondition;
 use crate::status::{Problem, Reason, WarningReason};
 use vpc::ClusterVpc;
@@ -63,10 +64,12 @@ pub fn plan(
             ),
         ));
     };
-    part.section(|part| {
-        dns.map(|dns| warn_of_dns(part, &vpc_id, *dns))
-            .map_err(Problem::from)
-    });
+    if !cx.serves_pods() || routes::any(cx, Route::needs_dns) {
+        part.section(|part| {
+            dns.map(|dns| warn_of_dns(part, &vpc_id, *dns))
+                .map_err(Problem::from)
+        });
+    }
 
     let (mount_targets, nodes, subnets) = (mount_targets?, nodes?, subnets?);
     status.mount_targets = mount_targets.iter().map(describe).collect();
@@ -134,6 +137,7 @@ pub fn gate(
     (!(complete || (was_in_use && is_reachable))).then_some("the mount targets")
 }
 
+/// It does not end Ready, as the mount helper then asks EFS for the address, if the node's role may.
 fn warn_of_dns(part: &mut Part<'_>, vpc_id: &str, dns: VpcDns) {
     let attributes = [
         ("enableDnsSupport", dns.support),

@@ -8,10 +8,12 @@ use efs_operator_crd::IpAddressType;
 use super::attached;
 use super::coverage::{Coverage, Placement};
 use super::groups::Groups;
+use super::routes;
 use super::zones::{Zone, cluster_is_ipv6, unmatched_tags};
 use crate::model::facts::{MountTarget, State, Subnet};
 use crate::model::words::list;
 use crate::model::{AwsRead, AwsStep, FaultKind, Step};
+use crate::mounts::Route;
 use crate::parts::context::Context;
 use crate::parts::part::Part;
 use crate::parts::target::Target;
@@ -132,8 +134,9 @@ impl Planner<'_, '_> {
     /// A zone without a mount target.
     fn cover(&mut self, zone: &Zone<'_>) {
         let (cx, name) = (self.cx, &zone.name);
+        let is_missed = holds_pods(cx, zone) && routes::any(cx, |it| *it == Route::OwnZone);
         if zone.subnets.is_empty() {
-            if holds_pods(cx, zone) {
+            if is_missed {
                 let nodes = list(zone.nodes.iter().map(|node| &node.name));
                 let message = format!(
                     "{name} has no mount target, as network.subnets allows no subnet there, so pods on {nodes} cannot mount."
@@ -142,7 +145,8 @@ impl Planner<'_, '_> {
             }
             return;
         }
-        let is_needed = holds_pods(cx, zone)
+        let is_needed = is_missed
+            || (self.target.ours && holds_pods(cx, zone))
             || !cx.spec.network.subnets.ids.is_empty()
             || self.target.file_system.zone.is_some();
         let obstacle = match zone.choose(cx.spec.network.ip_address_type, self.ipv6) {
