@@ -114,8 +114,9 @@ pub fn weigh(found: &mut Findings, symptom: &Symptom, report: &Report) {
     if let Some(finding) = confirmed {
         return found.fault(finding.reason, &finding.message, &finding.cure);
     }
-    let is_unchecked =
-        symptom.topics.is_empty() || first(|it| it.verdict == Verdict::Unknown).is_some();
+    let doubt = first(|it| it.verdict == Verdict::Unknown);
+    let is_unchecked = symptom.topics.is_empty()
+        || (doubt.is_some() && !is_ruled_out(symptom.likely.cause, report));
     let Reading {
         cause,
         meaning,
@@ -131,7 +132,31 @@ pub fn weigh(found: &mut Findings, symptom: &Symptom, report: &Report) {
             );
         }
     };
-    found.fault(*cause, *meaning, *cure);
+    match doubt.filter(|_| !is_unchecked) {
+        Some(doubt) => {
+            let meaning = format!(
+                "{meaning} Not all of that could be checked: {}",
+                doubt.message
+            );
+            found.fault(*cause, meaning, *cure);
+        }
+        None => found.fault(*cause, *meaning, *cure),
+    }
+}
+
+/// Whether the checks that judge a cause were all made, even if another of the symptom's was not.
+fn is_ruled_out(cause: Cause, report: &Report) -> bool {
+    let topics: &[Topic] = match cause {
+        Cause::PolicyBlocksMounts => &[Topic::Policy],
+        Cause::NfsPortBlocked => &[Topic::Ingress, Topic::Egress, Topic::Acls],
+        Cause::RoleLacksPermission => &[Topic::Credentials, Topic::Permissions],
+        Cause::RoleNotTrusting => &[Topic::Role, Topic::Provider, Topic::Trust],
+        Cause::FileSystemNotFound => &[Topic::State],
+        _ => return false,
+    };
+    let was_made = |topic| report.checks.iter().any(|it| it.check == topic);
+    topics.iter().copied().all(was_made)
+        && first_of(report, topics, |it| it.verdict == Verdict::Unknown).is_none()
 }
 
 /// Such a warning becomes the cause once something has failed.

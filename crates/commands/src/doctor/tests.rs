@@ -355,6 +355,9 @@ fn the_checks_choose_among_the_causes_that_a_pods_event_allows() {
         (Cause::PolicyBlocksMounts, |it| {
             (it.says, it.denied) = (DENIED, "Policy")
         }),
+        (Cause::MountRefused, |it| {
+            (it.says, it.denied) = (DENIED, "AccessPoints")
+        }),
         (Cause::AccessPointMissing, |it| {
             (it.says, it.access_point.state) = (DENIED, State::Deleted)
         }),

@@ -120,10 +120,10 @@ fn the_cure_of_a_policy_opens_no_more_than_mounts_need() {
 
 #[test]
 fn following_a_volumes_cure_changes_neither_its_directory_nor_its_rights() {
-    let cure = |attributes: Tags, mode: &str| {
+    let cure = |access_point: &str, attributes: Tags, mode: &str| {
         let volume = DriverVolume {
             volume: volume(),
-            handle: ID.into(),
+            handle: format!("{ID}{access_point}"),
             attributes,
             terms: Terms {
                 access_modes: vec![mode.to_owned()],
@@ -134,12 +134,18 @@ fn following_a_volumes_cure_changes_neither_its_directory_nor_its_rights() {
         let facts = vec![Fact::DriverVolumes(vec![volume].into())];
         outcome(Topic::Handles, facts).findings.remove(0).cure
     };
-    let of_path = cure([("path".into(), "/reports".into())].into(), "ReadWriteMany");
-    assert!(
-        of_path.starts_with("Move its value into the handle"),
-        "{of_path}"
-    );
-    let of_mode = cure(Tags::new(), "ReadOnlyMany");
+    for (access_point, form) in [
+        ("", "fs-ID:/directory."),
+        ("::fsap-01234567", "fs-ID:/directory:fsap-ID."),
+    ] {
+        let of_path = cure(
+            access_point,
+            [("path".into(), "/reports".into())].into(),
+            "ReadWriteMany",
+        );
+        assert!(of_path.contains(form), "{of_path}");
+    }
+    let of_mode = cure("", Tags::new(), "ReadOnlyMany");
     assert!(
         of_mode.contains("the mount option ro") && of_mode.contains("Retain"),
         "{of_mode}"

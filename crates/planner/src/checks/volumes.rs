@@ -166,11 +166,14 @@ fn flaws(it: &DriverVolume) -> Vec<(String, &'static str)> {
     for key in it.attributes.keys() {
         if !ATTRIBUTES.contains(&key.to_lowercase().as_str()) {
             let flaw = format!("the driver refuses the attribute {key:?}");
-            // Without its path, the volume would mount the root.
+            // Without its path or its access point, the volume would mount another directory.
             flaws.push(match key.eq_ignore_ascii_case("path") {
                 true => (
                     "drivers from version 3 refuse the attribute \"path\"".to_owned(),
-                    "Move its value into the handle, as in fs-ID:/directory",
+                    match it.handle.contains(":fsap-") {
+                        true => "Move its value into the handle, as in fs-ID:/directory:fsap-ID",
+                        false => "Move its value into the handle, as in fs-ID:/directory",
+                    },
                 ),
                 false => (flaw, "Remove it from volumeAttributes"),
             });
