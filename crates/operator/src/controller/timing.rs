@@ -25,9 +25,10 @@ pub const RECENT: Duration = Duration::from_secs(1);
 /// How long the recording of new volumes gives way to other calls, so that one list serves a burst.
 pub const RECORDS_GIVE_WAY: Duration = Duration::from_secs(15);
 
-/// In reads of AWS. The driver shares EFS's quota, so resyncs take about 5 calls a second.
+/// In reads of AWS. The driver shares EFS's quota, so resyncs stay under 5 calls a second,
+/// though some reads take several.
 pub fn resync_limiter() -> Limiter {
-    Limiter::new(4.5, 40)
+    Limiter::new(4.2, 40)
 }
 
 /// In passes that take steps. So many in a row suggest that someone is undoing them.
