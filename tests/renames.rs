@@ -71,6 +71,16 @@ async fn a_renamed_object_takes_everything_over_while_its_pods_run() {
         world.assert_claim_works("default", "data").await;
         world.assert_claim_works("default", "dynamic").await;
         world.assert_closed("app-prod").await;
+        let is_listed = async || {
+            world
+                .cli(&["volumes", "app-prod"])
+                .await
+                .success()
+                .contains("dynamic ")
+        };
+        world
+            .until("the record to pass to app-prod", is_listed)
+            .await;
         let since = world.since(&mark).await;
         since.assert_no_call(|call| {
             ["FileSystem", "AccessPoint", "MountTarget"]

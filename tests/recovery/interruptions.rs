@@ -1,10 +1,12 @@
 //! Each command is killed just after each of its writes, whose reply is lost, and run again.
 
 use std::collections::{HashMap, HashSet};
+use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 
 use efs_operator_sandbox::operator::ApiProxy;
 use efs_operator_sandbox::wait;
+use rustix::process::{Pid, Signal, kill_process};
 
 use super::*;
 
@@ -81,6 +83,20 @@ impl Site {
             return printed;
         }
         self.fail(format!("{line} never ends")).await
+    }
+
+    /// Sends the command SIGTERM once `moment` has come. It must end, and leave nothing temporary.
+    async fn terminate(&self, line: &str, moment: impl Future<Output = ()>) {
+        let command = self.cli_command(&Vec::from_iter(line.split(' ')));
+        let mut command = tokio::process::Command::from(command);
+        command.stdout(Stdio::null()).stderr(Stdio::piped());
+        let child = command.kill_on_drop(true).spawn().unwrap();
+        moment.await;
+        let id = Pid::from_raw(child.id().unwrap().try_into().unwrap()).unwrap();
+        kill_process(id, Signal::TERM).unwrap();
+        let said = child.wait_with_output().await.unwrap().stderr;
+        assert_mentions(&String::from_utf8_lossy(&said), &["error: interrupted"]);
+        self.assert_tidy().await;
     }
 }
 
@@ -182,4 +198,76 @@ async fn measuring_and_verifying() {
         site.file_system("shared").await.access_points.is_empty()
     })
     .await;
+}
+
+#[tokio::test]
+async fn a_restore_keeps_to_its_backup_and_an_abandoned_one_leaves_nothing() {
+    let site = Site::with_files(SPEC).await;
+    let before = site.all_files().await;
+    site.add_backup_role().await;
+    site.run("backup shared --wait --yes").await;
+    site.runner.hold(Some("fetch"));
+    for (claim, _) in CLAIMS {
+        let line = format!("restore team-a/{claim} --at latest --to {claim}-old --yes");
+        site.terminate(&line, site.until_job("fetch")).await;
+        fs::remove_file(site.folder("team-a", claim).await.join("run")).unwrap();
+    }
+    site.runner.hold(None);
+    site.run("backup shared --wait --yes").await;
+
+    site.run("restore team-a/data --at latest --to data-old --yes")
+        .await;
+    assert_eq!(site.files("team-a", "data-old").await, before[0]);
+    site.run("restore team-a/db --at 2999-01-01 --to db-old --yes")
+        .await;
+    assert_eq!(
+        site.files("team-a", "db-old").await,
+        site.files("team-a", "db").await
+    );
+    let root = site.root().await;
+    assert_eq!(
+        names_in(&root),
+        ["dynamic_provisioning", "efs-operator-restored", "homes"]
+    );
+    assert_eq!(names_in(&root.join("efs-operator-restored")).len(), 2);
+    let storage = site.efs_storages().get("shared").await.unwrap();
+    assert!(!json!(storage.annotations()).to_string().contains("copying"));
+
+    // A signal also ends the waits that follow the Jobs.
+    site.runner.hold(Some("fetch"));
+    let last_wait = async {
+        site.until_job("fetch").await;
+        site.aws()
+            .set_duration("create_access_point", 3600.0)
+            .await
+            .unwrap();
+        site.runner.hold(None);
+        let is_creating = async || {
+            let all = site.file_system("shared").await.access_points;
+            all.iter().any(|it| it.life_cycle_state == "creating")
+        };
+        site.until("the copy's access point", is_creating).await;
+    };
+    site.terminate("restore team-a/db --at latest --to third --yes", last_wait)
+        .await;
+}
+
+#[tokio::test]
+async fn a_prune_that_is_stopped_in_time_can_be_taken_back() {
+    let site = Site::with_files(SPEC).await;
+    let before = site.all_files().await;
+    site.release("db").await;
+    site.runner.hold(Some("setAside"));
+    site.terminate(
+        "prune shared --older-than 0s --yes",
+        site.until_job("setAside"),
+    )
+    .await;
+    site.runner.hold(None);
+    let cure = "prune shared --older-than 1000w";
+    site.assert_refuses("restore team-a/db --yes", &[cure])
+        .await;
+    assert_mentions(&site.run(&format!("{cure} --yes")).await, &["put back:"]);
+    site.run("restore team-a/db --yes").await;
+    assert_eq!(site.all_files().await, before);
 }

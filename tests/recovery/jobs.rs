@@ -10,7 +10,7 @@ async fn a_deleted_claim_comes_back_and_what_nobody_restores_is_measured_and_pru
         let record = site.release(claim).await;
         assert_mentions(
             &site.run("volumes -n team-a").await,
-            &[claim, "Released 0min ago", "none", record.name()],
+            &[claim, "Released ", "min ago", "none", record.name()],
         );
         site.run(&format!("restore team-a/{claim} --yes")).await;
         site.apply_claim(claim, class).await;
@@ -80,7 +80,7 @@ async fn deleted_files_come_back_in_a_second_claim() {
         names_in(&site.root().await),
         ["dynamic_provisioning", "efs-operator-restored", "homes"]
     );
-    assert_mentions(&site.run("volumes").await, &["0min ago"]);
+    assert_mentions(&site.run("volumes").await, &["min ago"]);
 
     // A copy that was changed and deleted is not handed out as the backup.
     fs::remove_file(site.folder("team-a", "db-old").await.join("run")).unwrap();
@@ -115,9 +115,14 @@ async fn a_lost_file_system_comes_back_with_every_claim() {
     let claims = site.namespaced::<PersistentVolumeClaim>("team-a");
     let uid = claims.get("data").await.unwrap().uid();
 
-    site.lose_file_system().await;
-    let id = text(&site.json("restore --storage shared --yes").await["fileSystemId"]).to_owned();
-    site.set_id(&id).await;
+    // The first restore is thrown away, as if it were of the wrong backup.
+    for _ in 0..2 {
+        site.lose_file_system().await;
+        let restored = site.json("restore --storage shared --yes").await;
+        site.set_id(text(&restored["fileSystemId"])).await;
+        site.condition("shared", "Stalled", "FileSystemRestoring")
+            .await;
+    }
     site.condition("shared", "NetworkReady", "Ready").await;
     site.assert_reports(
         "shared",

@@ -190,6 +190,15 @@ impl Site {
         }
     }
 
+    async fn until_job(&self, task: &str) {
+        let is_there = async || {
+            let jobs = self.all::<Job>().list(&Default::default()).await.unwrap();
+            json!(jobs.items).to_string().contains(task)
+        };
+        self.until(&format!("a Job that does {task}"), is_there)
+            .await;
+    }
+
     async fn try_to(&self, line: &str) -> Outcome {
         self.cli(&Vec::from_iter(line.split(' '))).await
     }

@@ -56,6 +56,8 @@ async fn records_cover_older_volumes_and_go_only_with_a_file_system_that_the_ope
         .await
         .unwrap();
     tokio::join!(site.delete_and_wait("shared"), site.delete_and_wait("lost"));
+    site.assert_refuses("volumes --sizes --yes", &[kept.name(), "is not measured"])
+        .await;
     assert_eq!(site.records().await, [kept]);
 }
 

@@ -176,11 +176,7 @@ async fn a_claim_that_takes_a_path_while_prune_starts_keeps_its_files() {
 
     site.runner.hold(Some("setAside"));
     let claim_meanwhile = async {
-        site.until("the Job that renames", async || {
-            let jobs = site.all::<Job>().list(&Default::default()).await.unwrap();
-            json!(jobs.items).to_string().contains("setAside")
-        })
-        .await;
+        site.until_job("setAside").await;
         site.apply_claim("data", "named").await;
         fs::write(site.folder("team-a", "data").await.join("new"), "work").unwrap();
         let files = site.files("team-a", "data").await;

@@ -77,4 +77,14 @@ async fn storage_without_a_class_is_tried_through_a_temporary_access_point() {
         ["passed", "skipped"]
     );
     assert_eq!(names_in(&site.root().await), [""; 0]);
+
+    let denial = Fault::deny().on("efs:DeleteAccessPoint");
+    site.aws().inject(denial).await.unwrap();
+    let outcome = site.try_to("verify shared --yes").await;
+    let words = [
+        "1 ok, 1 failed",
+        "FAILED  What the trial made",
+        "DeleteAccessPoint",
+    ];
+    assert_mentions(&outcome.stdout, &words);
 }

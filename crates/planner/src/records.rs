@@ -16,6 +16,8 @@ pub enum Change {
     },
     Bind(DirectoryClaim),
     Release,
+    /// To the object of this name.
+    HandOver(String),
 }
 
 /// What must be written, given the volume and the record that have one name.
@@ -27,6 +29,10 @@ pub fn review(
     let Some(record) = record else {
         return creation(volume?, storages);
     };
+    let keeper = storages.iter().find(|it| *it.name == *record.storage);
+    if let Some(heir) = keeper.is_none().then(|| heir(record, storages)).flatten() {
+        return Some(Change::HandOver(heir.name.clone()));
+    }
     let change = match volume.filter(|it| !it.released) {
         None => (!record.released).then_some(Change::Release),
         Some(volume) => {
@@ -35,7 +41,17 @@ pub fn review(
             claim.map(Change::Bind)
         }
     };
-    change.filter(|_| !(storages.iter()).any(|it| it.observe_only && *it.name == *record.storage))
+    change.filter(|_| keeper.is_none_or(|it| !it.observe_only))
+}
+
+/// Who keeps a record whose object has gone, as after a rename. A borrower has a claim only to its
+/// own classes' directories.
+fn heir<'a>(record: &Record, storages: &'a [StorageSummary]) -> Option<&'a StorageSummary> {
+    let mut on_it = (storages.iter().filter(|it| !it.deleting))
+        .filter(|it| it.file_system_id.as_deref() == Some(&record.file_system_id));
+    let has_class = |it: &&StorageSummary| it.classes.iter().any(|it| **it == *record.class);
+    let heir = (on_it.clone().find(has_class)).or(on_it.find(|it| it.is_owner));
+    heir.filter(|it| !it.observe_only)
 }
 
 fn creation(volume: &Volume, storages: &[StorageSummary]) -> Option<Change> {
@@ -145,7 +161,7 @@ mod tests {
     #[rustfmt::skip]
     fn a_record_follows_its_volume_and_outlasts_it() {
         type Edit = fn(&mut Scene);
-        let cases: [(&str, Edit, &str); 14] = [
+        let cases: [(&str, Edit, &str); 19] = [
             ("at rest", |_| {}, "None"),
             ("new", |it| it.1 = None, "Some(Create"),
             ("made by hand", |it| (it.1, it.volume().provisioner) = (None, None), "None"),
@@ -160,6 +176,11 @@ mod tests {
             ("long gone", |it| (it.0, it.1.as_mut().unwrap().released) = (None, true), "None"),
             ("restored", |it| it.1.as_mut().unwrap().released = true, "Some(Bind"),
             ("given to another claim", |it| it.1.as_mut().unwrap().claim = "old".into(), "Some(Bind"),
+            ("renamed", |it| it.2.name = "new".into(), "Some(HandOver(\"new"),
+            ("renamed, yet observed", |it| (it.2.name, it.2.observe_only) = ("new".into(), true), "None"),
+            ("left to the owner", |it| (it.2.name, it.2.classes, it.2.is_owner) = ("new".into(), vec![], true), "Some(HandOver"),
+            ("left beside a borrower", |it| (it.2.name, it.2.classes) = ("new".into(), vec![]), "None"),
+            ("its class is now elsewhere", |it| (it.2.name, it.2.file_system_id) = ("new".into(), Some("fs-2".into())), "None"),
         ];
         for (name, edit, expected) in cases {
             let volume = Volume {
@@ -170,7 +191,7 @@ mod tests {
                 bound: true,
                 ..Volume::default()
             };
-            let record = Record { storage: "shared".into(), namespace: "a".into(), claim: "data".into(), released: false };
+            let record = Record { storage: "shared".into(), file_system_id: "fs-1".into(), class: "shared".into(), namespace: "a".into(), claim: "data".into(), released: false };
             let storage = StorageSummary { name: "shared".into(), classes: vec!["shared".into()], file_system_id: Some("fs-1".into()), ..Default::default() };
             let mut scene = Scene(Some(volume), Some(record), storage);
             edit(&mut scene);

@@ -86,6 +86,10 @@ fn what_a_recovery_leaves_for_its_next_run_is_frozen() {
         "efs-restored-uid-fs-1-92ef21a4115e"
     );
     assert_eq!(
+        names::copying_annotation("demo"),
+        "efs-operator.io/copying-166c2b96ca76"
+    );
+    assert_eq!(
         names::backup_vault("demo"),
         "efs-operator-demo-166c2b96ca76"
     );

@@ -13,6 +13,8 @@ use crate::Refusal;
 pub struct Backup {
     pub arn: String,
     pub vault: String,
+    #[serde(skip)]
+    pub file_system_id: String,
     pub created: Timestamp,
 }
 

@@ -46,6 +46,12 @@ pub fn file_system(world: &World<'_>, storage: &EfsStorage) -> Result<FileSystem
     }
 }
 
+/// The ids of the file systems that a directory is on, or was on before.
+pub fn file_systems_of(record: &EfsDirectory) -> impl Iterator<Item = &str> {
+    let former = record.annotation(names::FORMER_ANNOTATION).into_iter();
+    (former.flat_map(|it| it.split(','))).chain([&*record.spec.file_system_id])
+}
+
 impl Inventory {
     pub fn read(
         world: &World<'_>,
@@ -94,13 +100,8 @@ impl Inventory {
 
     /// Its file system, and those that its directories were on before.
     pub fn file_system_ids(&self) -> BTreeSet<&str> {
-        let former = self
-            .own_records()
-            .filter_map(|it| it.annotation(names::FORMER_ANNOTATION));
-        let recorded = self.own_records().map(|it| &*it.spec.file_system_id);
-        (former.flat_map(|it| it.split(',')).chain(recorded))
-            .chain([&*self.file_system.id])
-            .collect()
+        let recorded = self.own_records().flat_map(file_systems_of);
+        recorded.chain([&*self.file_system.id]).collect()
     }
 
     pub fn volume(&self, name: &str) -> Option<&Volume> {

@@ -11,7 +11,7 @@ mod task;
 mod tests;
 pub mod volumes;
 
-pub use inventory::{Inventory, file_system};
+pub use inventory::{Inventory, file_system, file_systems_of};
 pub use path::{Path, PathMap};
 pub use task::{Outcome, Task};
 

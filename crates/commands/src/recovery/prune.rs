@@ -1,6 +1,6 @@
 //! Which directories `prune` may delete.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use efs_operator_crd::EfsDirectory;
 use efs_operator_planner::model::names;
@@ -15,6 +15,9 @@ pub struct Pruning {
     pub due: Vec<Directory>,
     /// Those that are old enough, and stay.
     pub kept: Vec<Kept>,
+    /// What an interrupted run has marked and perhaps set aside, but not begun to delete.
+    #[serde(skip)]
+    pub interrupted: Vec<Directory>,
     /// All that something may mount.
     #[serde(skip)]
     reachable: Vec<Path>,
@@ -54,6 +57,7 @@ pub fn choose(inventory: &Inventory, cutoff: Timestamp) -> Pruning {
             .paths()
             .cloned()
             .collect(),
+        interrupted: interrupted(inventory),
         ..Pruning::default()
     };
     let staying = inventory.records.iter().filter(|it| release(it).is_none());
@@ -117,6 +121,33 @@ pub fn choose(inventory: &Inventory, cutoff: Timestamp) -> Pruning {
     pruning
 }
 
+fn interrupted(inventory: &Inventory) -> Vec<Directory> {
+    let mut marked = BTreeMap::<Path, Vec<&EfsDirectory>>::new();
+    for record in inventory.own_records() {
+        if let Some(path) = Path::of_record(&record.spec.path)
+            && record.annotation(names::PRUNING_ANNOTATION).is_some()
+            && record.spec.file_system_id == inventory.file_system.id
+        {
+            marked.entry(path).or_default().push(record);
+        }
+    }
+    marked.retain(|_, records| !records.iter().copied().any(is_being_deleted));
+    let describe = |(path, records): (Path, Vec<&EfsDirectory>)| {
+        let last = records.iter().max_by_key(|it| it.released_at())?;
+        Some(Directory {
+            path,
+            claim: last.spec.claim.to_string(),
+            released_at: last.released_at().map(|it| it.0).unwrap_or_default(),
+            records: records.iter().map(|it| it.name().to_owned()).collect(),
+        })
+    };
+    marked.into_iter().filter_map(describe).collect()
+}
+
+pub fn is_being_deleted(record: &EfsDirectory) -> bool {
+    (record.annotation(names::PRUNING_ANNOTATION)).is_some_and(|it| it == names::DELETING)
+}
+
 /// A directory leaves its path before it is deleted, so that a new claim with that path gets a new
 /// directory, however long the deleting takes.
 impl Directory {
@@ -153,6 +184,13 @@ impl Directory {
 }
 
 impl Pruning {
+    /// Those that were interrupted and are not due now, so that they go back.
+    pub fn spared(&self) -> Vec<Directory> {
+        let due = BTreeSet::from_iter(self.due.iter().map(|it| &it.path));
+        let spared = self.interrupted.iter().filter(|it| !due.contains(&it.path));
+        spared.cloned().collect()
+    }
+
     /// A mount's path may lead through a symbolic link to anywhere, which only the files can show.
     pub fn checks(&self) -> Vec<Task> {
         self.reachable.iter().cloned().map(Task::Check).collect()

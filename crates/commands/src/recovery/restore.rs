@@ -1,12 +1,18 @@
 //! Which directory `restore` gives to a claim.
 
 use efs_operator_crd::{DirectoryClaim, DirectorySpec, EfsDirectory, ReclaimPolicy};
+use efs_operator_planner::model::facts::DriverVolume;
 use efs_operator_planner::model::names;
 use efs_operator_planner::model::words::list_all;
 use efs_operator_planner::records;
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
 
 use super::{COPIES, Inventory, Path};
 use crate::Refusal;
+
+/// A weekend. After that, the same command is taken to be about another mistake.
+const RESUMED_WITHIN: SignedDuration = SignedDuration::from_hours(72);
 
 /// What a person asked for. `to` is in the namespace of `claim`.
 #[derive(Clone, Debug)]
@@ -30,6 +36,22 @@ impl Request {
             .map(|it| &*it.spec.storage)
     }
 
+    /// Whether a claim that an earlier run restored on `volume` is what is asked for now. It is not
+    /// if another claim of the old name has been deleted since.
+    pub fn is_met_by(&self, volume: &str, created: Timestamp, records: &[EfsDirectory]) -> bool {
+        let is_newer = |it: &EfsDirectory| {
+            it.spec.claim == self.claim
+                && it.name() != volume
+                && it.released_at().is_some_and(|time| time.0 >= created)
+        };
+        let is_named = self.from.as_ref().map(|record| record == volume);
+        !self.is_from_backup && is_named.unwrap_or_else(|| !records.iter().any(is_newer))
+    }
+
+    pub fn may_mean_fixed_volume(&self) -> bool {
+        self.is_from_backup && self.from.is_none()
+    }
+
     fn is_held_by_target(&self, inventory: &Inventory, volume: &str) -> bool {
         (inventory.volume(volume))
             .is_some_and(|it| !it.released && it.is_for(&self.to.namespace, &self.to.name))
@@ -42,6 +64,13 @@ impl Request {
         all: &[EfsDirectory],
     ) -> Result<EfsDirectory, Refusal> {
         let claim = &self.claim;
+        if let Some(whole) = self.fixed_volume(inventory) {
+            return as_record(inventory, whole).ok_or_else(|| {
+                Refusal(format!(
+                    "the volume of {claim} has no access point on a directory below the root: restore its files with AWS Backup itself"
+                ))
+            });
+        }
         let fits = |record: &&EfsDirectory| {
             let is_target = self.is_held_by_target(inventory, record.name());
             match self.is_from_backup {
@@ -56,11 +85,7 @@ impl Request {
         let named = Vec::from_iter(named);
         let record = match Vec::from_iter(named.iter().copied().filter(fits))[..] {
             [one] => one,
-            [] if named.is_empty() => {
-                return self
-                    .of_fixed_volume(inventory)
-                    .ok_or_else(|| self.no_record());
-            }
+            [] if named.is_empty() => return Err(self.no_record()),
             [] => {
                 return Err(Refusal(format!(
                     "{claim} still has its directory: for older files, pass --at latest and --to with a new claim's name"
@@ -119,27 +144,14 @@ impl Request {
         }
     }
 
-    /// A claim of `spec.volumes` needs no record, as its volume is always there.
-    fn of_fixed_volume(&self, inventory: &Inventory) -> Option<EfsDirectory> {
-        let mut volumes = inventory
-            .volumes
-            .values()
-            .filter(|_| self.is_from_backup && self.from.is_none());
-        let whole = volumes.find(|it| {
+    /// It comes before any record of an earlier claim of that name.
+    fn fixed_volume<'a>(&self, inventory: &'a Inventory) -> Option<&'a DriverVolume> {
+        let mut volumes = (inventory.volumes.values()).filter(|_| self.may_mean_fixed_volume());
+        volumes.find(|it| {
             it.volume.keeper().is_some()
+                && !it.volume.released
                 && it.volume.is_for(&self.claim.namespace, &self.claim.name)
-        })?;
-        let found = inventory
-            .access_points
-            .get(whole.volume.source.access_point_id()?)?;
-        let mut record = EfsDirectory {
-            metadata: Default::default(),
-            spec: records::describe(&inventory.name, whole, found)?,
-            status: Default::default(),
-        };
-        record.metadata.name = Some(whole.volume.name.clone());
-        record.spec.reclaim_policy = ReclaimPolicy::Retain;
-        Some(record).filter(|it| Path::of_record(&it.spec.path).is_some())
+        })
     }
 
     /// The volume for a copy out of a backup. Its name is the same in every run until it is released.
@@ -173,16 +185,56 @@ impl Request {
     }
 }
 
+/// A claim of `spec.volumes` has no record, as its volume is always there.
+fn as_record(inventory: &Inventory, whole: &DriverVolume) -> Option<EfsDirectory> {
+    let found = (inventory.access_points).get(whole.volume.source.access_point_id()?)?;
+    let mut record = EfsDirectory {
+        metadata: Default::default(),
+        spec: records::describe(&inventory.name, whole, found)?,
+        status: Default::default(),
+    };
+    record.metadata.name = Some(whole.volume.name.clone());
+    record.spec.reclaim_policy = ReclaimPolicy::Retain;
+    Some(record).filter(|it| Path::of_record(&it.spec.path).is_some())
+}
+
+/// A restore that AWS Backup has begun, as noted on the object until its claim exists.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Begun {
+    pub job: String,
+    /// Its ARN.
+    pub backup: String,
+    /// The name of the claim that it is for.
+    pub to: String,
+}
+
+impl Begun {
+    /// Whether `latest` still means its backup. A newer one may have been taken after the mistake.
+    pub fn stands_for(&self, request: &Request, at: Timestamp, age: SignedDuration) -> bool {
+        at == Timestamp::MAX && self.to == request.to.name && age < RESUMED_WITHIN
+    }
+
+    /// Where its copy is deleted, if that is not wanted.
+    pub fn bin(&self) -> Path {
+        Path::new(COPIES).join(&format!(".unwanted-{}", names::digest(&[&self.job])))
+    }
+}
+
 pub fn refuse_if_pruned(records: &[EfsDirectory], path: &Path) -> Result<(), Refusal> {
-    let marked = records
-        .iter()
-        .filter(|it| it.annotation(names::PRUNING_ANNOTATION).is_some());
-    match marked
-        .map(|it| Path::new(&it.spec.path))
-        .find(|it| it.holds(path) || path.holds(it))
-    {
-        Some(other) => Err(Refusal(format!(
-            "`prune` has begun to delete {other}: restore the files from a backup, with --at"
+    let overlaps = |it: &&EfsDirectory| {
+        let other = Path::new(&it.spec.path);
+        other.holds(path) || path.holds(&other)
+    };
+    let marks = (records.iter().filter(overlaps))
+        .filter_map(|it| Some((it.annotation(names::PRUNING_ANNOTATION)?, &it.spec)));
+    match marks.max_by_key(|(mark, _)| *mark == names::DELETING) {
+        Some((mark, spec)) if mark == names::DELETING => Err(Refusal(format!(
+            "`prune` has begun to delete {}: restore the files from a backup, with --at",
+            spec.path
+        ))),
+        Some((_, spec)) => Err(Refusal(format!(
+            "`prune` is about to delete {}, or was interrupted: once it has stopped, `efs-operator prune {} --older-than 1000w` puts that back, and deletes nothing",
+            spec.path, spec.storage
         ))),
         None => Ok(()),
     }

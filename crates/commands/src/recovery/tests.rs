@@ -70,8 +70,8 @@ impl Inventory {
         );
     }
 
-    fn annotate(&mut self, key: &str) {
-        self.records[0].metadata.annotations = Some([(key.into(), "u".into())].into());
+    fn annotate(&mut self, key: &str, value: &str) {
+        self.records[0].metadata.annotations = Some([(key.into(), value.into())].into());
     }
 }
 
@@ -105,6 +105,20 @@ fn prune_takes_only_what_nothing_reaches_or_can_restore() {
     }
 }
 
+#[test]
+fn an_interrupted_prune_is_undone_unless_it_has_begun_to_delete_or_is_still_due() {
+    for (mark, cutoff, is_spared) in [
+        ("true", Timestamp::UNIX_EPOCH, true),
+        ("true", Timestamp::MAX, false),
+        (names::DELETING, Timestamp::UNIX_EPOCH, false),
+    ] {
+        let mut inventory = inventory();
+        inventory.annotate(names::PRUNING_ANNOTATION, mark);
+        let spared = prune::choose(&inventory, cutoff).spared();
+        assert_eq!(spared.len(), usize::from(is_spared), "{mark} {cutoff}");
+    }
+}
+
 fn request(to: &str, is_from_backup: bool) -> Request {
     let claim = |name: &str| DirectoryClaim {
         namespace: "a".into(),
@@ -121,7 +135,7 @@ fn request(to: &str, is_from_backup: bool) -> Request {
 #[test]
 #[rustfmt::skip]
 fn restore_gives_a_namespace_only_its_own_files() {
-    let cases: [(Change, &str); 11] = [
+    let cases: [(Change, &str); 12] = [
         (|_| {}, "one"),
         (|it| { it.records.push(record("two", "a", "/x", None)); it.add_volume("two", "fs-1::fsap-1") }, "one"),
         (|it| it.records.push(record("two", "a", "/x", Some(NEW))), "choose with --from among one (released"),
@@ -131,7 +145,8 @@ fn restore_gives_a_namespace_only_its_own_files() {
         (|it| it.records[0].spec.path = "/dynamic_provisioning".into(), "which the class or volume shared has"),
         (|it| { it.records[0].spec.path = "/data/private".into(); it.add_volume("by-hand", "fs-1:/data") }, "the class or volume by-hand has"),
         (|it| it.add_volume("of-administrator", "fs-1:/dynamic_provisioning"), "one"),
-        (|it| it.annotate(names::PRUNING_ANNOTATION), "has begun to delete"),
+        (|it| it.annotate(names::PRUNING_ANNOTATION, names::DELETING), "has begun to delete"),
+        (|it| it.annotate(names::PRUNING_ANNOTATION, "true"), "puts that back"),
         (|it| it.file_system.id = "fs-2".into(), "rebind shared"),
     ];
     for (change, expected) in cases {
@@ -140,6 +155,57 @@ fn restore_gives_a_namespace_only_its_own_files() {
         let chosen = request("old", false).choose(&inventory, &inventory.records);
         let said = chosen.map_or_else(|it| it.0, |it| it.name().to_owned());
         assert!(said.contains(expected), "{expected}: {said}");
+    }
+}
+
+#[test]
+fn an_earlier_restore_does_not_answer_for_a_later_deletion() {
+    for (released, is_met) in [(None, true), (Some(OLD), true), (Some(NEW), false)] {
+        let records = [record("two", "a", "/x", released)];
+        let answer = request("old", false).is_met_by("one", CUTOFF.parse().unwrap(), &records);
+        assert_eq!(answer, is_met, "{released:?}");
+    }
+}
+
+#[test]
+fn a_fixed_claim_is_restored_rather_than_an_earlier_claim_of_its_name() {
+    for (path, expected) in [("/homes", "/homes"), ("/", "below the root")] {
+        let (mut inventory, name) = (inventory(), names::persistent_volume("shared", "a", "data"));
+        inventory.add_volume(&name, "fs-1::fsap-1");
+        inventory.volumes.get_mut(&name).unwrap().volume.storage = Some("shared".into());
+        let found = AccessPoint {
+            path: path.into(),
+            uid: Some(1),
+            gid: Some(1),
+            permissions: Some("700".into()),
+            ..Default::default()
+        };
+        inventory.access_points.insert("fsap-1".into(), found);
+        let chosen = request("old", true).choose(&inventory, &inventory.records);
+        let said = chosen.map_or_else(|it| it.0, |it| it.spec.path);
+        assert!(said.contains(expected), "{said}");
+    }
+}
+
+#[test]
+fn latest_means_the_interrupted_backup_only_for_the_same_claim_and_a_few_days() {
+    let begun = restore::Begun {
+        job: "job".into(),
+        backup: "arn".into(),
+        to: "old".into(),
+    };
+    for (to, at, hours, stands) in [
+        ("old", Timestamp::MAX, 30, true),
+        ("old", Timestamp::MAX, 100, false),
+        ("other", Timestamp::MAX, 1, false),
+        ("old", CUTOFF.parse().unwrap(), 1, false),
+    ] {
+        let age = jiff::SignedDuration::from_hours(hours);
+        assert_eq!(
+            begun.stands_for(&request(to, true), at, age),
+            stands,
+            "{to} {at} {hours}"
+        );
     }
 }
 
@@ -167,7 +233,7 @@ fn rebind_moves_what_it_can_and_says_why_not() {
         (|_| {}, false, "Some"),
         (|_| {}, true, "the pod web uses it"),
         (|it| it.volumes.clear(), true, "None"),
-        (|it| { it.volumes.clear(); it.annotate(names::REBINDING_ANNOTATION) }, true, "Some(\"u\")"),
+        (|it| { it.volumes.clear(); it.annotate(names::REBINDING_ANNOTATION, "u") }, true, "Some(\"u\")"),
         (|it| it.records.clear(), false, "has no record"),
         (|it| it.records[0].spec.claim.namespace = "b".into(), false, "not that of its volume"),
         (|it| it.records.push(record("two", "b", "/dynamic_provisioning/one", None)), false, "cannot be trusted"),
@@ -257,6 +323,7 @@ fn the_backup_is_the_newest_that_is_old_enough() {
     let backup = |time: &str| backups::Backup {
         arn: time.into(),
         vault: String::new(),
+        file_system_id: String::new(),
         created: time.parse().unwrap(),
     };
     let choose = |at: Timestamp| {

@@ -43,10 +43,12 @@ fn time(time: Option<DateTime>) -> Timestamp {
 impl Aws {
     /// In any vault, even once the file system has gone.
     pub async fn backups(&self, file_system_arn: &str) -> Observed<Vec<Backup>> {
+        let file_system_id = file_system_arn.rsplit('/').next().unwrap_or_default();
         let usable = |it: sdk::RecoveryPointByResource| {
             matches!(it.status?.as_str(), "COMPLETED" | "AVAILABLE").then_some(Backup {
                 arn: it.recovery_point_arn?,
                 vault: it.backup_vault_name?,
+                file_system_id: file_system_id.to_owned(),
                 created: time(it.creation_date),
             })
         };

@@ -14,8 +14,9 @@ use serde_json::json;
 
 use super::flags::Flags;
 use super::recovery::Site;
+use super::recovery::interruption::tidily;
 use super::recovery::job::JobArgs;
-use super::recovery::scratch::{Scratch, Workspace, tidily};
+use super::recovery::scratch::{Scratch, Workspace};
 use super::terminal::{Consent, Output};
 use super::{object, show, terminal, values};
 
@@ -59,7 +60,7 @@ impl Args {
         self.output.preview(describe(&plan))?;
 
         let mut failed = Vec::new();
-        if plan.due.is_empty() {
+        if plan.due.is_empty() && plan.interrupted.is_empty() {
             scratch.remove_leftovers().await?;
         } else {
             ensure!(
@@ -71,19 +72,17 @@ impl Args {
                 .await?;
             let workspace = scratch.prepare(&storage, &self.job).await?;
             workspace.check_mount().await?;
-            self.consent.ask(
-                "Delete these for good, with the records by which `restore` finds them in backups?",
-            )?;
-            let marked = inventory
-                .records
-                .iter()
-                .filter(|it| it.annotation(names::PRUNING_ANNOTATION).is_some());
+            self.consent.ask(match plan.due.is_empty() {
+                true => "Put these back?",
+                false => "Delete these for good, with the records by which `restore` finds them in backups?",
+            })?;
+            let damaged = (inventory.records.iter()).filter(|it| prune::is_being_deleted(it));
             let job = Job {
                 site: &site,
                 workspace: &workspace,
                 storage: &storage,
                 cutoff,
-                marked: marked.map(EfsDirectory::name).collect(),
+                damaged: damaged.map(EfsDirectory::name).collect(),
             };
             failed = tidily(job.carry_out(&mut plan), scratch.remove()).await?;
             terminal::note(format_args!(
@@ -116,7 +115,14 @@ fn describe(plan: &Pruning) -> String {
             [header].into_iter().chain(plan.due.iter().map(row)),
         )),
     };
-    text + &show::labelled("kept:", &words(&plan.kept))
+    let spared = |it: &Directory| {
+        format!(
+            "{} ({}), which an interrupted run set aside.",
+            it.path, it.claim
+        )
+    };
+    let spared = Vec::from_iter(plan.spared().iter().map(spared));
+    text + &show::labelled("kept:", &words(&plan.kept)) + &show::labelled("put back:", &spared)
 }
 
 fn words(all: &[Kept]) -> Vec<String> {
@@ -130,13 +136,17 @@ struct Job<'a> {
     workspace: &'a Workspace<'a>,
     storage: &'a EfsStorage,
     cutoff: Timestamp,
-    /// The records that an earlier run has marked, whose files may be partly gone.
-    marked: BTreeSet<&'a str>,
+    /// The records whose files an earlier run has begun to delete. They keep their marks.
+    damaged: BTreeSet<&'a str>,
 }
 
 impl Job<'_> {
     /// Leaves in `plan.due` what was deleted, and gives the rest of it.
     async fn carry_out(&self, plan: &mut Pruning) -> Result<Vec<Kept>> {
+        let mut failed = self.put_back(plan.spared()).await?;
+        if plan.due.is_empty() {
+            return Ok(failed);
+        }
         let checks = self
             .workspace
             .run("Checking what can be reached", &plan.checks())
@@ -148,25 +158,32 @@ impl Job<'_> {
         let still_due = self.still_due().await?;
         let is_due = |it: &Directory| still_due.get(&it.path) == Some(it);
         let (due, in_use): (Vec<_>, Vec<_>) = plan.due.drain(..).partition(is_due);
-        self.mark(&in_use, None).await?;
-        let mut failed = Vec::from_iter(in_use.iter().map(|it| it.kept(IN_USE)));
+        failed.extend(in_use.iter().map(|it| it.kept(IN_USE)));
+        let was_interrupted =
+            |it: &Directory| plan.interrupted.iter().any(|other| other.path == it.path);
+        let (mut taken, untouched): (Vec<_>, Vec<_>) =
+            in_use.into_iter().partition(was_interrupted);
+        self.mark(&untouched, None).await?;
 
         let renames = self
             .each("Setting directories aside", due, Directory::set_aside)
             .await?;
         // A class whose paths repeat may have given one to a new claim while that Job's pod started.
         let still_due = self.still_due().await?;
-        let (mut doomed, mut taken) = (Vec::new(), Vec::new());
+        let mut doomed = Vec::new();
         for (directory, outcome) in renames {
             match (outcome, still_due.get(&directory.path) == Some(&directory)) {
                 (Outcome::Done | Outcome::Missing, true) => doomed.push(directory),
-                (Outcome::Done, false) => taken.push(directory),
-                (Outcome::Missing, false) => failed.push(directory.kept(IN_USE)),
+                (Outcome::Done | Outcome::Missing, false) => {
+                    failed.push(directory.kept(IN_USE));
+                    taken.push(directory);
+                }
                 (other, _) => failed.push(directory.kept(other.trouble())),
             }
         }
         failed.extend(self.put_back(taken).await?);
 
+        self.mark(&doomed, Some(names::DELETING)).await?;
         for (directory, outcome) in self
             .each("Deleting files", doomed, Directory::remove)
             .await?
@@ -190,6 +207,7 @@ impl Job<'_> {
         Ok(due.into_iter().map(|it| (it.path.clone(), it)).collect())
     }
 
+    /// Gives those that cannot go back.
     async fn put_back(&self, taken: Vec<Directory>) -> Result<Vec<Kept>> {
         let moves = self
             .each(
@@ -200,14 +218,14 @@ impl Job<'_> {
             .await?;
         self.mark(&taken, None).await?;
         let explain = |(directory, outcome): (Directory, Outcome)| match outcome {
-            Outcome::Done => directory.kept(IN_USE),
-            other => directory.kept(&format!(
-                "{IN_USE}, and its old files stay at {} ({})",
+            Outcome::Done | Outcome::Missing => None,
+            other => Some(directory.kept(&format!(
+                "its old files stay at {} ({})",
                 directory.aside(),
                 other.trouble()
-            )),
+            ))),
         };
-        Ok(moves.into_iter().map(explain).collect())
+        Ok(moves.into_iter().filter_map(explain).collect())
     }
 
     async fn each(
@@ -228,7 +246,8 @@ impl Job<'_> {
         let (kube, api) = (&self.site.kube, &self.site.kube.all::<EfsDirectory>());
         let patch = &json!({"metadata": {"annotations": {names::PRUNING_ANNOTATION: value}}});
         let records = directories.iter().flat_map(|it| &it.records);
-        let records = stream::iter(records.filter(|it| !self.marked.contains(it.as_str()))).map(Ok);
+        let records =
+            stream::iter(records.filter(|it| !self.damaged.contains(it.as_str()))).map(Ok);
         let marks =
             records.try_for_each_concurrent(WRITES_AT_ONCE, |name| kube.merge(api, name, patch));
         marks

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
+use efs_operator_commands::export::file_system_id;
 use efs_operator_commands::recovery::volumes::{Row, Size, State, Survey, totals};
 use efs_operator_commands::recovery::{Outcome, Task};
 use efs_operator_crd::{EfsDirectory, EfsStorage};
@@ -16,8 +17,9 @@ use serde_json::json;
 
 use super::flags::Flags;
 use super::recovery::Site;
+use super::recovery::interruption::tidily;
 use super::recovery::job::JobArgs;
-use super::recovery::scratch::{Scratch, Workspace, tidily};
+use super::recovery::scratch::{Scratch, Workspace};
 use super::terminal::{Consent, Output};
 use super::{object, terminal, values};
 
@@ -79,6 +81,14 @@ impl Args {
             is_whole = self
                 .measure_all(&site, &storages, &records, &mut rows)
                 .await?;
+            let strays = Vec::from_iter(rows.iter().filter(|it| is_stray(it, &storages)));
+            if !strays.is_empty() {
+                let records = list(strays.iter().filter_map(|it| it.record.as_ref()));
+                object::print_notes(&[format!(
+                    "the record {records} is not measured, as its object is gone or has another file system: apply that object again, or run `efs-operator rebind`"
+                )]);
+                is_whole = false;
+            }
         }
         let backups = newest_backups(&site, &rows).await;
         let result =
@@ -170,6 +180,13 @@ impl Args {
         };
         tidily(work, scratch.remove()).await
     }
+}
+
+fn is_stray(row: &Row, storages: &[EfsStorage]) -> bool {
+    let is_keeper = |it: &EfsStorage| {
+        it.name_any() == row.storage && file_system_id(it).is_ok_and(|id| id == row.file_system_id)
+    };
+    row.size.is_none() && !storages.iter().any(is_keeper)
 }
 
 async fn other_rows(workspace: &Workspace<'_>, survey: &Survey<'_>) -> Result<Vec<Row>> {

@@ -177,7 +177,7 @@ impl Recorder {
 fn file_system_of(change: &Change) -> Option<&String> {
     match change {
         Change::Create { file_system_id, .. } => Some(file_system_id),
-        Change::Bind(_) | Change::Release => None,
+        Change::Bind(_) | Change::Release | Change::HandOver(_) => None,
     }
 }
 
@@ -208,6 +208,7 @@ async fn write(
             json!({"spec": {"claim": claim}, "status": {"state": DirectoryState::Bound, "releasedAt": null}})
         }
         Change::Release => json!({"status": released_now()}),
+        Change::HandOver(storage) => json!({"spec": {"storage": storage}}),
     };
     term.guard(kube.merge(&api, name, &patch)).await
 }

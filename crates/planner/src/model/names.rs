@@ -47,8 +47,9 @@ pub const VOLUME_FINALIZER: &str = "efs-operator.io/access-point";
 
 /// On a claim that `restore` made: the claim whose files it has.
 pub const RESTORED_FROM_ANNOTATION: &str = "efs-operator.io/restored-from";
-/// On a record whose files `prune` may have begun to delete.
+/// On a record that `prune` is at work on: `true`, and [`DELETING`] once its files may be partly gone.
 pub const PRUNING_ANNOTATION: &str = "efs-operator.io/pruning";
+pub const DELETING: &str = "deleting";
 /// On a record whose volume `rebind` is replacing: the UID of the volume's claim, or nothing.
 pub const REBINDING_ANNOTATION: &str = "efs-operator.io/rebinding";
 /// On a record that `rebind` has moved: the file systems that it was on, with commas between them.
@@ -141,6 +142,11 @@ pub const RESTORED_PREFIX: &str = "efs-restored";
 /// For the access point that a command gives back to a volume of the driver's.
 pub fn restored_token(volume: &str, file_system_id: &str) -> String {
     unique_name(RESTORED_PREFIX, &[volume, file_system_id], 64)
+}
+
+/// On an object while `restore` copies this directory out of a backup.
+pub fn copying_annotation(path: &str) -> String {
+    format!("{PREFIX}copying-{}", digest(&[path]))
 }
 
 const TEMPORARY_PREFIX: &str = "efs-temporary";

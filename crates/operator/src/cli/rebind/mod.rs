@@ -12,8 +12,9 @@ use job::Job;
 
 use super::flags::Flags;
 use super::recovery::Site;
+use super::recovery::interruption::tidily;
 use super::recovery::job::JobArgs;
-use super::recovery::scratch::{Scratch, tidily};
+use super::recovery::scratch::Scratch;
 use super::terminal::{Consent, Output};
 use super::{object, show, terminal};
 

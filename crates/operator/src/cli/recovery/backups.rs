@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use efs_operator_commands::recovery::backups::{self, Backup};
+use efs_operator_commands::recovery::backups::Backup;
 use efs_operator_planner::iam::arn::file_system_arn;
 use efs_operator_planner::iam::{Arn, document};
 use efs_operator_planner::model::facts::Tags;
@@ -85,13 +85,8 @@ pub fn explain(fault: Fault) -> anyhow::Error {
     }
 }
 
-/// Among the backups of these file systems.
-pub async fn choose<'a>(
-    site: &Site,
-    ids: impl IntoIterator<Item = &'a str>,
-    at: Timestamp,
-    storage: &str,
-) -> Result<Backup> {
+/// The backups of these file systems.
+pub async fn of<'a>(site: &Site, ids: impl IntoIterator<Item = &'a str>) -> Result<Vec<Backup>> {
     let (aws, mut all) = (&site.aws, Vec::new());
     let account = aws.account().await?;
     for id in ids {
@@ -100,7 +95,7 @@ pub async fn choose<'a>(
             .await;
         all.extend(listed.map_err(explain).context("cannot list the backups")?);
     }
-    Ok(backups::choose(all, at, storage)?)
+    Ok(all)
 }
 
 /// Until it has completed or failed, which may take hours.
@@ -155,8 +150,12 @@ impl<'a> Restores<'a> {
         }
     }
 
-    /// The next job that completes. `metadata` is given the number of the try.
-    pub async fn next(&mut self, metadata: impl Fn(u32) -> Tags) -> Result<Restored> {
+    /// The next job that completes. `metadata` is given the number of the try, and `note` the job's id.
+    pub async fn next(
+        &mut self,
+        metadata: impl Fn(u32) -> Tags,
+        note: impl AsyncFn(&str) -> Result<()>,
+    ) -> Result<Restored> {
         let (aws, backup) = (&self.site.aws, self.backup);
         while self.attempt < ATTEMPTS {
             self.attempt += 1;
@@ -171,6 +170,7 @@ impl<'a> Restores<'a> {
                 .start_restore(backup, &metadata(self.attempt), self.role_arn, &token)
                 .await;
             let id = started.map_err(|fault| refusal(fault, backup))?;
+            note(&id).await?;
             let first = aws.restore_job(&id).await.map_err(explain)?;
             let is_earlier = first.state != JobState::Running && first.created < self.began;
             let what = format!(

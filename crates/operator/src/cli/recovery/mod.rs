@@ -1,10 +1,10 @@
 //! What `volumes`, `backup`, `restore`, `rebind`, `prune` and `verify` share.
 //!
-//! None of them keeps a journal. Each names what it makes after what it is for, so a second run finds
-//! what a first one left.
+//! Each names what it makes after what it is for, so a second run finds what a first one left.
 
 pub mod backups;
 pub mod binding;
+pub mod interruption;
 pub mod job;
 pub mod scratch;
 

@@ -2,19 +2,17 @@
 
 use std::cell::Cell;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use efs_operator_commands::recovery::{Outcome, Task};
 use efs_operator_crd::EfsStorage;
 use efs_operator_planner::model::facts::{Directory, FileSystem, Tags};
 use efs_operator_planner::model::{AwsStep, Resource, names};
 use efs_operator_planner::mounts::options::has_option;
 use efs_operator_planner::mounts::{Answer, Mount, Policy};
-use futures::future;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim};
 use kube::ResourceExt;
 use serde_json::json;
-use tokio::signal::unix::{SignalKind, signal};
 
 use super::job::{self, JobArgs, Jobs, Order};
 use super::{AGAIN, PATIENCE, Site, binding, until};
@@ -171,39 +169,6 @@ impl<'a> Scratch<'a> {
             _ => Ok(()),
         }
     }
-}
-
-/// Cleans up after `work`, also if it fails or is interrupted.
-pub async fn tidily<T>(
-    work: impl Future<Output = Result<T>>,
-    clean_up: impl Future<Output = Result<()>>,
-) -> Result<T> {
-    async fn unless_interrupted<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-        let (mut interrupt, mut terminate, mut hang_up) = (
-            signal(SignalKind::interrupt())?,
-            signal(SignalKind::terminate())?,
-            signal(SignalKind::hangup())?,
-        );
-        let signals = future::select_all(
-            [&mut interrupt, &mut terminate, &mut hang_up].map(|it| Box::pin(it.recv())),
-        );
-        tokio::select! {
-            ending = Box::pin(work) => ending,
-            _ = signals => Err(anyhow!("interrupted. {AGAIN}")),
-        }
-    }
-    let ending = unless_interrupted(work).await;
-    let _spinner = terminal::spinner("Removing what was temporary");
-    let cleaned = unless_interrupted(clean_up)
-        .await
-        .context("cannot remove what was temporary: run this again");
-    if let (Err(_), Err(error)) = (&ending, &cleaned) {
-        terminal::note(format_args!(
-            "note: {}",
-            terminal::plain(format!("{error:#}"))
-        ));
-    }
-    ending.and_then(|it| cleaned.map(|()| it))
 }
 
 impl Workspace<'_> {

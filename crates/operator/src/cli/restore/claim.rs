@@ -1,60 +1,55 @@
-//! A claim on a directory that is still there, or on a copy out of a backup.
+//! Choosing what to restore for a claim, and giving it a directory that is still there.
 
-use anyhow::{Context, Result, bail, ensure};
-use efs_operator_commands::recovery::backups::of_directory;
+use anyhow::{Context, Result, ensure};
 use efs_operator_commands::recovery::restore::{Request, refuse_if_pruned};
-use efs_operator_commands::recovery::{Inventory, Outcome, Path, Task};
+use efs_operator_commands::recovery::{Inventory, Path};
 use efs_operator_crd::{DirectorySpec, EfsDirectory, EfsStorage, Provisioner};
 use efs_operator_planner::checks::driver::locate;
 use efs_operator_planner::model::names;
 use efs_operator_planner::parts::driver::deletes_directories;
-use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim};
 use kube::{Api, ResourceExt};
 use serde_json::json;
 
-use super::{Args, POLICY};
-use crate::cli::recovery::backups::{self, Restores};
-use crate::cli::recovery::scratch::{Scratch, tidily};
+use super::Args;
 use crate::cli::recovery::{PATIENCE, Site, binding, until};
 use crate::cli::{object, terminal};
 use crate::k8s::resources::slim;
 
-struct Restore<'a> {
-    site: &'a Site,
-    args: &'a Args,
-    request: &'a Request,
-    storage: EfsStorage,
-    inventory: Inventory,
-    record: EfsDirectory,
+pub(super) struct Restore<'a> {
+    pub site: &'a Site,
+    pub args: &'a Args,
+    pub request: &'a Request,
+    pub storage: EfsStorage,
+    pub inventory: Inventory,
+    pub record: EfsDirectory,
     /// The claim that has the new one's name.
-    existing: Option<PersistentVolumeClaim>,
+    pub existing: Option<PersistentVolumeClaim>,
 }
 
 pub async fn restore(site: &Site, args: &Args, request: &Request) -> Result<()> {
     let (kube, to) = (&site.kube, &request.to);
     let existing = kube.get(&claims(site, request), &to.name).await?;
+    let records = site.records().await?;
     let is_earlier_run = |claim: &&PersistentVolumeClaim| {
+        let created = claim
+            .creation_timestamp()
+            .map(|it| it.0)
+            .unwrap_or_default();
         claim.annotations().get(names::RESTORED_FROM_ANNOTATION) == Some(&request.claim.to_string())
             && claim.metadata.deletion_timestamp.is_none()
-            && !request.is_from_backup
-            && request
-                .from
-                .as_ref()
-                .is_none_or(|record| *record == volume_of(claim))
+            && request.is_met_by(&volume_of(claim), created, &records)
     };
     if let Some(claim) = existing.as_ref().filter(is_earlier_run) {
         return conclude(site, args, request, &volume_of(claim)).await;
     }
 
-    let records = site.records().await?;
     let fixed = kube
         .get(&claims(site, request), &request.claim.name)
         .await?;
     let fixed = fixed.and_then(|it| slim::claim(it).storage);
-    let name = request
-        .storage(&records)
-        .or(fixed.as_deref())
+    let name = (fixed.as_deref().filter(|_| request.may_mean_fixed_volume()))
+        .or(request.storage(&records))
         .ok_or_else(|| request.no_record())?;
     let storage = object::named(kube, name).await?;
     let inventory = site.inventory(&storage, &records).await?;
@@ -79,7 +74,7 @@ fn claims(site: &Site, request: &Request) -> Api<PersistentVolumeClaim> {
     site.kube.within(&request.to.namespace)
 }
 
-fn volume_of(claim: &PersistentVolumeClaim) -> String {
+pub(super) fn volume_of(claim: &PersistentVolumeClaim) -> String {
     claim
         .spec
         .as_ref()
@@ -103,7 +98,12 @@ async fn conclude(
 
 impl Restore<'_> {
     /// Fails unless the claim can be made, and a person agrees.
-    async fn agree(&self, volume: &str, spec: &DirectorySpec, preview: &str) -> Result<()> {
+    pub(super) async fn agree(
+        &self,
+        volume: &str,
+        spec: &DirectorySpec,
+        preview: &str,
+    ) -> Result<()> {
         let (site, to) = (self.site, &self.request.to);
         ensure!(
             self.existing.is_none(),
@@ -196,86 +196,7 @@ impl Restore<'_> {
             .await
     }
 
-    async fn copy(&self, at: Timestamp) -> Result<String> {
-        let (site, file_system, source) =
-            (self.site, &self.inventory.file_system, &self.record.spec);
-        let backup = backups::choose(
-            site,
-            self.inventory.file_system_ids(),
-            at,
-            &self.inventory.name,
-        )
-        .await?;
-        let (name, spec) = self
-            .request
-            .copy(&self.inventory, &self.record, &backup.arn);
-        if self
-            .existing
-            .as_ref()
-            .is_some_and(|it| volume_of(it) == name)
-        {
-            return Ok(name);
-        }
-        let role_arn = self.args.role.find(site, POLICY).await?;
-        let scratch = Scratch::new(site, file_system, &name);
-        let workspace = scratch.prepare(&self.storage, &self.args.job).await?;
-        workspace.check_mount().await?;
-        let preview = format!(
-            "This copies {} out of the backup of {:.0} into {}, and makes the claim {} on the copy.",
-            source.path, backup.created, spec.path, spec.claim
-        );
-        self.agree(&name, &spec, &preview).await?;
-
-        let (path, to) = (Path::new(&source.path), Path::new(&spec.path));
-        let fetch = async {
-            if workspace
-                .run_one("Trying a Job", Task::Check(to.clone()))
-                .await?
-                == Outcome::Done
-            {
-                return Ok(());
-            }
-            // A restore can take hours, and the access point reaches everything.
-            scratch.remove().await?;
-            let mut restores = Restores::new(site, &backup, &role_arn, &name);
-            loop {
-                let restored = restores
-                    .next(|_| of_directory(&file_system.id, &source.path))
-                    .await?;
-                let task = Task::Fetch {
-                    path: path.clone(),
-                    since: restored.job.created,
-                    to: to.clone(),
-                };
-                match workspace
-                    .run_one("Moving the copy into place", task)
-                    .await?
-                {
-                    Outcome::Done => return Ok(()),
-                    Outcome::Missing if restored.is_earlier => {}
-                    Outcome::Missing => bail!(
-                        "the backup of {:.0} does not hold {path}: choose another with --at",
-                        backup.created
-                    ),
-                    other => bail!("cannot move the copy of {path}, as {}", other.trouble()),
-                }
-            }
-        };
-        tidily(fetch, scratch.remove()).await?;
-        let volume =
-            binding::prepare_volume(site, (&self.storage, file_system), &name, &spec, None).await?;
-        site.kube
-            .ensure(&site.kube.all::<PersistentVolume>(), &volume)
-            .await?;
-        self.add_claim(
-            &name,
-            &spec,
-            &format!("{} at {:.0}", self.request.claim, backup.created),
-        )
-        .await
-    }
-
-    async fn add_claim(
+    pub(super) async fn add_claim(
         &self,
         volume: &str,
         spec: &DirectorySpec,

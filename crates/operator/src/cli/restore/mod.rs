@@ -1,6 +1,7 @@
 //! `efs-operator restore`
 
 mod claim;
+mod copy;
 mod storage;
 
 use std::process::ExitCode;

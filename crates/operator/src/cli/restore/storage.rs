@@ -1,8 +1,11 @@
 //! A new file system from the backup of one that is lost.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, bail};
 use efs_operator_commands::export::file_system_id;
-use efs_operator_commands::recovery::backups::of_file_system;
+use efs_operator_commands::recovery::backups::{choose, of_file_system};
+use efs_operator_commands::recovery::file_systems_of;
 use efs_operator_planner::model::facts::{FileSystem, State, Tags};
 use efs_operator_planner::model::{AwsStep, Resource, names};
 use jiff::Timestamp;
@@ -51,21 +54,31 @@ pub async fn restore(site: &Site, args: &Args, name: &str) -> Result<()> {
         );
     }
 
-    let backup = backups::choose(site, [lost], args.at.unwrap_or(Timestamp::MAX), name).await?;
+    // What was lost may itself be a restore, which has no backup yet.
+    let (records, volumes) = (site.records().await?, site.kube.driver_volumes().await?);
+    let recorded = records.iter().filter(|it| it.spec.storage == *name);
+    let fixed = (volumes.iter().map(|it| &it.volume)).filter(|it| it.keeper() == Some(name));
+    let ids = (recorded.flat_map(file_systems_of)).chain(fixed.filter_map(|it| it.source.target()));
+    let ids = BTreeSet::from_iter(ids.chain([lost]));
+    let backup = choose(
+        backups::of(site, ids).await?,
+        args.at.unwrap_or(Timestamp::MAX),
+        name,
+    )?;
     let role_arn = args.role.find(site, POLICY).await?;
     args.output.preview(format_args!(
-        "This restores the backup of {lost} from {:.0} to a new file system, for {name}.",
-        backup.created
+        "This restores the backup of {} from {:.0} to a new file system, for {name}.",
+        backup.file_system_id, backup.created
     ))?;
     args.consent.ask("Restore it?")?;
 
     let metadata = |attempt| {
         let token = names::restored_file_system(cluster, name, &backup.arn, attempt);
-        of_file_system(lost, &token, &storage.spec.file_system)
+        of_file_system(&backup.file_system_id, &token, &storage.spec.file_system)
     };
     let mut restores = Restores::new(site, &backup, &role_arn, name);
     let id = loop {
-        let restored = restores.next(metadata).await?;
+        let restored = restores.next(metadata, async |_| Ok(())).await?;
         let made = restored
             .job
             .made

@@ -38,7 +38,7 @@ pub struct Job<'a> {
 
 impl Job<'_> {
     pub async fn run(&self) -> Result<Vec<Check>> {
-        self.clean_up().await?;
+        self.remove_claims().await?;
         let _bar = terminal::progress("Waiting for the pods".to_owned());
         let mut of_access_point = Vec::new();
         if self
@@ -159,8 +159,9 @@ impl Job<'_> {
         )
     }
 
-    pub async fn clean_up(&self) -> Result<()> {
-        let (site, kube, scratch) = (self.site, &self.site.kube, self.workspace.scratch);
+    /// A new trial does not wait for the last one's volumes, which the driver may be unable to delete.
+    async fn remove_claims(&self) -> Result<()> {
+        let (site, scratch) = (self.site, self.workspace.scratch);
         job::remove_all(site, &scratch.name).await?;
         scratch.remove_claim(&self.name_of(&[])).await?;
         try_join_all(
@@ -170,6 +171,12 @@ impl Job<'_> {
                 .map(|it| scratch.remove_claim(&it.claim)),
         )
         .await?;
+        scratch.remove().await
+    }
+
+    pub async fn clean_up(&self) -> Result<()> {
+        let (site, kube) = (self.site, &self.site.kube);
+        self.remove_claims().await?;
         // Each goes with its access point, whatever its class says.
         let is_of_trial = |volume: &&Volume| {
             volume.provisioner.is_some()
@@ -192,8 +199,7 @@ impl Job<'_> {
             PATIENCE,
             are_gone,
         )
-        .await?;
-        scratch.remove().await
+        .await
     }
 }
 

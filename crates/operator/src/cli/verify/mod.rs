@@ -13,8 +13,9 @@ use serde_json::json;
 
 use super::flags::Flags;
 use super::recovery::Site;
+use super::recovery::interruption::tidily;
 use super::recovery::job::JobArgs;
-use super::recovery::scratch::{Scratch, tidily};
+use super::recovery::scratch::Scratch;
 use super::terminal::{Consent, Output, plain, style};
 use super::{object, terminal};
 
@@ -67,7 +68,17 @@ impl Args {
             workspace,
             trials,
         };
-        let mut checks = tidily(job.run(), job.clean_up()).await?;
+        let mut checks = Vec::new();
+        let work = async { job.run().await.map(|all| checks = all) };
+        match tidily(work, job.clean_up()).await {
+            Err(error) if checks.is_empty() => return Err(error),
+            Err(error) => checks.push(Check {
+                title: "What the trial made is removed".to_owned(),
+                verdict: Verdict::Failed,
+                details: vec![format!("{error:#}")],
+            }),
+            Ok(()) => {}
+        }
         for text in checks.iter_mut().flat_map(|it| &mut it.details) {
             *text = without_access_point_ids(text).replace(&account, "ACCOUNT");
         }

@@ -15,6 +15,8 @@ pub fn record(directory: EfsDirectory) -> Record {
     Record {
         released: directory.released_at().is_some(),
         storage: directory.spec.storage.into(),
+        file_system_id: directory.spec.file_system_id.into(),
+        class: directory.spec.storage_class.into(),
         namespace: directory.spec.claim.namespace.into(),
         claim: directory.spec.claim.name.into(),
     }

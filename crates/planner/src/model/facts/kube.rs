@@ -30,6 +30,8 @@ pub struct StorageSummary {
     pub wants_default: bool,
     /// From its spec or its status.
     pub file_system_id: Option<String>,
+    /// Whether its status says that the file system is its own.
+    pub is_owner: bool,
 }
 
 impl StorageSummary {
@@ -66,6 +68,7 @@ impl StorageSummary {
                 .collect(),
             tags: spec.tags.clone(),
             file_system_id: spec.file_system.id.clone().or(seen_id),
+            is_owner: (storage.status.as_ref()).is_some_and(|it| it.borrowed == Some(false)),
         }
     }
 
@@ -347,6 +350,8 @@ impl Claim {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Record {
     pub storage: Box<str>,
+    pub file_system_id: Box<str>,
+    pub class: Box<str>,
     pub namespace: Box<str>,
     pub claim: Box<str>,
     pub released: bool,
