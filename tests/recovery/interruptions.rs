@@ -250,24 +250,42 @@ async fn a_restore_keeps_to_its_backup_and_an_abandoned_one_leaves_nothing() {
     };
     site.terminate("restore team-a/db --at latest --to third --yes", last_wait)
         .await;
+    site.aws()
+        .set_duration("create_access_point", 0.0)
+        .await
+        .unwrap();
+    site.run("restore team-a/db --at latest --to fourth --yes")
+        .await;
+    assert_eq!(names_in(&root.join("efs-operator-restored")).len(), 3);
 }
 
 #[tokio::test]
 async fn a_prune_that_is_stopped_in_time_can_be_taken_back() {
     let site = Site::with_files(SPEC).await;
     let before = site.all_files().await;
-    site.release("db").await;
-    site.runner.hold(Some("setAside"));
-    site.terminate(
-        "prune shared --older-than 0s --yes",
-        site.until_job("setAside"),
-    )
-    .await;
-    site.runner.hold(None);
+    let record = site.release("db").await;
     let cure = "prune shared --older-than 1000w";
+    let stop_at = async |task| {
+        site.runner.hold(Some(task));
+        site.terminate("prune shared --older-than 0s --yes", site.until_job(task))
+            .await;
+        site.runner.hold(None);
+        site.assert_refuses("restore team-a/db --yes", &[cure])
+            .await;
+    };
+    let put_back = format!("{cure} --yes");
+    stop_at("setAside").await;
+    assert_mentions(&site.run(&put_back).await, &["put back:"]);
+
+    stop_at("-deleting").await;
+    let in_the_way = site.root().await.join(&record.spec.path[1..]);
+    fs::create_dir(&in_the_way).unwrap();
+    site.assert_refuses(&put_back, &["its old files stay at"])
+        .await;
     site.assert_refuses("restore team-a/db --yes", &[cure])
         .await;
-    assert_mentions(&site.run(&format!("{cure} --yes")).await, &["put back:"]);
+    fs::remove_dir(in_the_way).unwrap();
+    site.run(&put_back).await;
     site.run("restore team-a/db --yes").await;
     assert_eq!(site.all_files().await, before);
 }

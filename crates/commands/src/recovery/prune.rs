@@ -15,7 +15,7 @@ pub struct Pruning {
     pub due: Vec<Directory>,
     /// Those that are old enough, and stay.
     pub kept: Vec<Kept>,
-    /// What an interrupted run has marked and perhaps set aside, but not begun to delete.
+    /// What an interrupted run has marked, and perhaps set aside.
     #[serde(skip)]
     pub interrupted: Vec<Directory>,
     /// All that something may mount.
@@ -131,7 +131,6 @@ fn interrupted(inventory: &Inventory) -> Vec<Directory> {
             marked.entry(path).or_default().push(record);
         }
     }
-    marked.retain(|_, records| !records.iter().copied().any(is_being_deleted));
     let describe = |(path, records): (Path, Vec<&EfsDirectory>)| {
         let last = records.iter().max_by_key(|it| it.released_at())?;
         Some(Directory {
@@ -156,22 +155,24 @@ impl Directory {
         self.path.join(&format!("../.efs-operator-pruned-{digest}"))
     }
 
-    pub fn set_aside(&self) -> Task {
-        Task::SetAside {
-            path: self.path.clone(),
-            to: self.aside(),
-        }
+    /// Where it is while its files are deleted, so that whatever is still aside is whole.
+    pub fn bin(&self) -> Path {
+        Path::new(&format!("{}-deleting", self.aside()))
     }
 
-    pub fn put_back(&self) -> Task {
-        Task::Move {
-            path: self.aside(),
-            to: self.path.clone(),
-        }
+    pub fn set_aside(&self) -> [Task; 1] {
+        let (path, to) = (self.path.clone(), self.aside());
+        [Task::SetAside { path, to }]
     }
 
-    pub fn remove(&self) -> Task {
-        Task::Remove(self.aside())
+    pub fn put_back(&self) -> [Task; 1] {
+        let (path, to) = (self.aside(), self.path.clone());
+        [Task::Move { path, to }]
+    }
+
+    pub fn remove(&self) -> [Task; 2] {
+        let (path, to) = (self.aside(), self.bin());
+        [Task::SetAside { path, to }, Task::Remove(self.bin())]
     }
 
     pub fn kept(&self, reason: &str) -> Kept {

@@ -204,8 +204,9 @@ pub struct Begun {
     pub job: String,
     /// Its ARN.
     pub backup: String,
-    /// The name of the claim that it is for.
+    /// The names of the claim and the volume that it is for.
     pub to: String,
+    pub volume: String,
 }
 
 impl Begun {
@@ -214,9 +215,14 @@ impl Begun {
         at == Timestamp::MAX && self.to == request.to.name && age < RESUMED_WITHIN
     }
 
-    /// Where its copy is deleted, if that is not wanted.
-    pub fn bin(&self) -> Path {
-        Path::new(COPIES).join(&format!(".unwanted-{}", names::digest(&[&self.job])))
+    /// Where its copy goes. `None` if a volume has had that, or if the note was tampered with.
+    pub fn unclaimed_copy(&self, inventory: &Inventory) -> Option<Path> {
+        let name = &self.volume;
+        let digest = name.strip_prefix(&names::provisioned_volume("restored-"))?;
+        let is_unclaimed = digest.chars().all(|it| it.is_ascii_hexdigit())
+            && inventory.volume(name).is_none()
+            && inventory.records.iter().all(|it| it.name() != name);
+        is_unclaimed.then(|| Path::new(COPIES).join(name))
     }
 }
 
@@ -225,15 +231,10 @@ pub fn refuse_if_pruned(records: &[EfsDirectory], path: &Path) -> Result<(), Ref
         let other = Path::new(&it.spec.path);
         other.holds(path) || path.holds(&other)
     };
-    let marks = (records.iter().filter(overlaps))
-        .filter_map(|it| Some((it.annotation(names::PRUNING_ANNOTATION)?, &it.spec)));
-    match marks.max_by_key(|(mark, _)| *mark == names::DELETING) {
-        Some((mark, spec)) if mark == names::DELETING => Err(Refusal(format!(
-            "`prune` has begun to delete {}: restore the files from a backup, with --at",
-            spec.path
-        ))),
-        Some((_, spec)) => Err(Refusal(format!(
-            "`prune` is about to delete {}, or was interrupted: once it has stopped, `efs-operator prune {} --older-than 1000w` puts that back, and deletes nothing",
+    let mut marked = records.iter().filter(overlaps);
+    match marked.find(|it| it.annotation(names::PRUNING_ANNOTATION).is_some()) {
+        Some(EfsDirectory { spec, .. }) => Err(Refusal(format!(
+            "`prune` is deleting {}, or was interrupted. Once it has stopped, `efs-operator prune {} --older-than 1000w` puts back what is whole, and deletes nothing. Otherwise restore the files from a backup, with --at",
             spec.path, spec.storage
         ))),
         None => Ok(()),

@@ -106,11 +106,11 @@ fn prune_takes_only_what_nothing_reaches_or_can_restore() {
 }
 
 #[test]
-fn an_interrupted_prune_is_undone_unless_it_has_begun_to_delete_or_is_still_due() {
+fn an_interrupted_prune_is_undone_unless_it_is_still_due() {
     for (mark, cutoff, is_spared) in [
         ("true", Timestamp::UNIX_EPOCH, true),
         ("true", Timestamp::MAX, false),
-        (names::DELETING, Timestamp::UNIX_EPOCH, false),
+        (names::DELETING, Timestamp::UNIX_EPOCH, true),
     ] {
         let mut inventory = inventory();
         inventory.annotate(names::PRUNING_ANNOTATION, mark);
@@ -135,7 +135,7 @@ fn request(to: &str, is_from_backup: bool) -> Request {
 #[test]
 #[rustfmt::skip]
 fn restore_gives_a_namespace_only_its_own_files() {
-    let cases: [(Change, &str); 12] = [
+    let cases: [(Change, &str); 11] = [
         (|_| {}, "one"),
         (|it| { it.records.push(record("two", "a", "/x", None)); it.add_volume("two", "fs-1::fsap-1") }, "one"),
         (|it| it.records.push(record("two", "a", "/x", Some(NEW))), "choose with --from among one (released"),
@@ -145,8 +145,7 @@ fn restore_gives_a_namespace_only_its_own_files() {
         (|it| it.records[0].spec.path = "/dynamic_provisioning".into(), "which the class or volume shared has"),
         (|it| { it.records[0].spec.path = "/data/private".into(); it.add_volume("by-hand", "fs-1:/data") }, "the class or volume by-hand has"),
         (|it| it.add_volume("of-administrator", "fs-1:/dynamic_provisioning"), "one"),
-        (|it| it.annotate(names::PRUNING_ANNOTATION, names::DELETING), "has begun to delete"),
-        (|it| it.annotate(names::PRUNING_ANNOTATION, "true"), "puts that back"),
+        (|it| it.annotate(names::PRUNING_ANNOTATION, "true"), "puts back what is whole"),
         (|it| it.file_system.id = "fs-2".into(), "rebind shared"),
     ];
     for (change, expected) in cases {
@@ -193,6 +192,7 @@ fn latest_means_the_interrupted_backup_only_for_the_same_claim_and_a_few_days() 
         job: "job".into(),
         backup: "arn".into(),
         to: "old".into(),
+        volume: String::new(),
     };
     for (to, at, hours, stands) in [
         ("old", Timestamp::MAX, 30, true),
@@ -205,6 +205,35 @@ fn latest_means_the_interrupted_backup_only_for_the_same_claim_and_a_few_days() 
             begun.stands_for(&request(to, true), at, age),
             stands,
             "{to} {at} {hours}"
+        );
+    }
+}
+
+#[test]
+fn only_a_copy_that_no_volume_has_had_is_discarded() {
+    let mut inventory = inventory();
+    inventory.add_volume("pvc-restored-1", "fs-1::fsap-1");
+    inventory
+        .records
+        .push(record("pvc-restored-2", "a", "/x", Some(OLD)));
+    for (volume, is_discarded) in [
+        ("pvc-restored-1", false),
+        ("pvc-restored-2", false),
+        ("pvc-restored-3", true),
+        ("pvc-restored-3/..", false),
+        ("", false),
+    ] {
+        let (job, backup, to) = Default::default();
+        let begun = restore::Begun {
+            job,
+            backup,
+            to,
+            volume: volume.into(),
+        };
+        assert_eq!(
+            begun.unclaimed_copy(&inventory).is_some(),
+            is_discarded,
+            "{volume}"
         );
     }
 }

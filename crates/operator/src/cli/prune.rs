@@ -136,7 +136,7 @@ struct Job<'a> {
     workspace: &'a Workspace<'a>,
     storage: &'a EfsStorage,
     cutoff: Timestamp,
-    /// The records whose files an earlier run has begun to delete. They keep their marks.
+    /// The records whose files an earlier run may have begun to delete.
     damaged: BTreeSet<&'a str>,
 }
 
@@ -209,49 +209,62 @@ impl Job<'_> {
 
     /// Gives those that cannot go back.
     async fn put_back(&self, taken: Vec<Directory>) -> Result<Vec<Kept>> {
-        let moves = self
-            .each(
-                "Putting directories back",
-                taken.clone(),
-                Directory::put_back,
-            )
-            .await?;
-        self.mark(&taken, None).await?;
-        let explain = |(directory, outcome): (Directory, Outcome)| match outcome {
-            Outcome::Done | Outcome::Missing => None,
-            other => Some(directory.kept(&format!(
-                "its old files stay at {} ({})",
-                directory.aside(),
-                other.trouble()
-            ))),
-        };
-        Ok(moves.into_iter().filter_map(explain).collect())
+        let moves = (self.each("Putting directories back", taken, Directory::put_back)).await?;
+        let (mut whole, mut failed) = (Vec::new(), Vec::new());
+        for (directory, outcome) in moves {
+            match outcome {
+                Outcome::Missing if self.is_damaged(&directory) => {
+                    failed.push(directory.kept(&format!(
+                        "an interrupted run has begun to delete it, and any files that are left are at {}: prune with a shorter age to finish",
+                        directory.bin()
+                    )));
+                }
+                Outcome::Done | Outcome::Missing => whole.push(directory),
+                other => failed.push(directory.kept(&format!(
+                    "its old files stay at {} ({})",
+                    directory.aside(),
+                    other.trouble()
+                ))),
+            }
+        }
+        self.mark(&whole, None).await?;
+        Ok(failed)
     }
 
-    async fn each(
+    fn is_damaged(&self, directory: &Directory) -> bool {
+        (directory.records.iter()).any(|it| self.damaged.contains(it.as_str()))
+    }
+
+    /// Gives each directory's first trouble, or else the outcome of its last task.
+    async fn each<const N: usize>(
         &self,
         what: &str,
         directories: Vec<Directory>,
-        task: fn(&Directory) -> Task,
+        tasks: fn(&Directory) -> [Task; N],
     ) -> Result<Vec<(Directory, Outcome)>> {
         if directories.is_empty() {
             return Ok(Vec::new());
         }
-        let tasks = Vec::from_iter(directories.iter().map(task));
+        let tasks = Vec::from_iter(directories.iter().flat_map(tasks));
         let outcomes = self.workspace.run(what, &tasks).await?;
+        let outcomes = outcomes.chunks(N).filter_map(|all| {
+            let trouble = (all.iter()).find(|it| !matches!(it, Outcome::Done | Outcome::Missing));
+            trouble.or(all.last()).cloned()
+        });
         Ok(directories.into_iter().zip(outcomes).collect())
     }
 
     async fn mark(&self, directories: &[Directory], value: Option<&str>) -> Result<()> {
         let (kube, api) = (&self.site.kube, &self.site.kube.all::<EfsDirectory>());
         let patch = &json!({"metadata": {"annotations": {names::PRUNING_ANNOTATION: value}}});
+        // A mark is never weakened, only taken off.
+        let is_open = |it: &&String| value.is_none() || !self.damaged.contains(it.as_str());
         let records = directories.iter().flat_map(|it| &it.records);
-        let records =
-            stream::iter(records.filter(|it| !self.damaged.contains(it.as_str()))).map(Ok);
+        let records = stream::iter(records.filter(is_open)).map(Ok);
         let marks =
             records.try_for_each_concurrent(WRITES_AT_ONCE, |name| kube.merge(api, name, patch));
         marks
             .await
-            .context("nothing was deleted, as a record cannot be marked: run this again")
+            .context("nothing more was deleted, as a record cannot be marked: run this again")
     }
 }

@@ -81,14 +81,7 @@ impl Args {
             is_whole = self
                 .measure_all(&site, &storages, &records, &mut rows)
                 .await?;
-            let strays = Vec::from_iter(rows.iter().filter(|it| is_stray(it, &storages)));
-            if !strays.is_empty() {
-                let records = list(strays.iter().filter_map(|it| it.record.as_ref()));
-                object::print_notes(&[format!(
-                    "the record {records} is not measured, as its object is gone or has another file system: apply that object again, or run `efs-operator rebind`"
-                )]);
-                is_whole = false;
-            }
+            is_whole &= note_strays(&rows, &storages);
         }
         let backups = newest_backups(&site, &rows).await;
         let result =
@@ -182,11 +175,30 @@ impl Args {
     }
 }
 
-fn is_stray(row: &Row, storages: &[EfsStorage]) -> bool {
-    let is_keeper = |it: &EfsStorage| {
-        it.name_any() == row.storage && file_system_id(it).is_ok_and(|id| id == row.file_system_id)
-    };
-    row.size.is_none() && !storages.iter().any(is_keeper)
+/// Explains the records that no Job could reach. Says whether the totals lack nothing all the same.
+fn note_strays(rows: &[Row], storages: &[EfsStorage]) -> bool {
+    let (mut orphans, mut elsewhere) = (Vec::new(), Vec::new());
+    for row in rows.iter().filter(|it| it.size.is_none()) {
+        match storages.iter().find(|it| it.name_any() == row.storage) {
+            None => orphans.push(row),
+            Some(it) if file_system_id(it).is_ok_and(|id| id == row.file_system_id) => {}
+            Some(_) => elsewhere.push(row),
+        }
+    }
+    let (gone, moved) = (
+        "is gone: apply it again",
+        "is on another file system: run `efs-operator rebind`",
+    );
+    for (rows, why) in [(&orphans, gone), (&elsewhere, moved)] {
+        let records = list(rows.iter().filter_map(|it| it.record.as_ref()));
+        if !records.is_empty() {
+            object::print_notes(&[format!(
+                "the record {records} is not measured, as its object {why}. If the files are lost for good, remove it with `kubectl delete efsdir`"
+            )]);
+        }
+    }
+    // `rebind` leaves behind the record of a deleted claim whose directory was lost.
+    orphans.is_empty() && elsewhere.iter().all(|it| it.released_at.is_some())
 }
 
 async fn other_rows(workspace: &Workspace<'_>, survey: &Survey<'_>) -> Result<Vec<Row>> {

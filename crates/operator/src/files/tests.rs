@@ -149,8 +149,8 @@ proptest! {
         let plan = prune::choose(&inventory, "2026-06-01T00:00:00Z".parse().unwrap());
         let checks = Vec::from_iter(plan.checks().into_iter().map(|it| tree.perform(it)));
         if plan.accept_checks(&checks).is_ok() {
-            let outcomes = Vec::from_iter(plan.due.iter().map(|it| tree.perform(it.set_aside())));
-            plan.due.iter().for_each(|it| drop(tree.perform(it.remove())));
+            let outcomes = Vec::from_iter(plan.due.iter().flat_map(|it| it.set_aside()).map(|it| tree.perform(it)));
+            plan.due.iter().flat_map(|it| it.remove()).for_each(|it| drop(tree.perform(it)));
             for (due, _) in plan.due.iter().zip(outcomes).filter(|it| it.1 == Outcome::Done) {
                 prop_assert!(!tree.at(&due.path.to_string()).exists());
             }

@@ -1,7 +1,5 @@
 //! Whether a resource's policy allows a request, as far as that can be told from the policy.
 
-use std::collections::BTreeSet;
-
 use super::document::{Meaning, matches, values};
 use crate::model::facts::Tags;
 
@@ -42,27 +40,24 @@ impl Request<'_> {
         all(with_effect.map(|it| self.meets(it).map(|yes| !yes))).map(|none| !none)
     }
 
-    /// Each principal, with its conditions, of the statements with this effect that may or may not apply.
-    pub fn doubts<'a>(
-        &self,
-        effect: &str,
-        statements: &'a [Meaning],
-    ) -> BTreeSet<(&'a str, Meaning)> {
-        let is_doubtful =
-            |it: &&Meaning| values(it, &["effect"]).eq([effect]) && self.meets(it).is_none();
-        let mut doubts = BTreeSet::new();
-        for statement in statements.iter().filter(is_doubtful) {
-            let mut terms = statement.clone();
-            terms.retain(|path, _| {
-                matches!(
-                    path.first().map(String::as_str),
-                    Some("condition" | "notprincipal")
-                )
-            });
-            let principals = values(statement, &["principal", "aws"]).chain([""]);
-            doubts.extend(principals.map(|it| (it, terms.clone())));
-        }
-        doubts
+    /// Whether, for any caller to whom a statement of `these` with this effect applies, one of
+    /// `those` does. It errs towards no.
+    pub fn implies(&self, effect: &str, these: &[Meaning], those: &[Meaning]) -> bool {
+        let may_apply =
+            |it: &&Meaning| values(it, &["effect"]).eq([effect]) && self.meets(it) != Some(false);
+        let is_covered = |narrow: &Meaning| {
+            let wider = those.iter().filter(may_apply);
+            let wider = Vec::from_iter(wider.filter(|wide| has_looser_terms(wide, narrow)));
+            let is_named = |principal: &str| {
+                let mut named = wider
+                    .iter()
+                    .flat_map(|it| values(it, &["principal", "aws"]));
+                named.any(|it| it == "*" || it == principal)
+            };
+            !wider.is_empty() && values(narrow, &["principal", "aws"]).all(is_named)
+        };
+        self.meets_any(effect, those) == Some(true)
+            || these.iter().filter(may_apply).all(is_covered)
     }
 
     fn meets(&self, statement: &Meaning) -> Option<bool> {
@@ -134,6 +129,21 @@ impl Request<'_> {
         };
         Some(is_listed != is_negated)
     }
+}
+
+/// Whether each condition and exception of `wide` holds wherever those of `narrow` do.
+fn has_looser_terms(wide: &Meaning, narrow: &Meaning) -> bool {
+    wide.iter().all(|(path, listed)| {
+        let is_negated = match &path[..] {
+            [element, operator, _] if element == "condition" => operator.contains("not"),
+            [element, ..] if element == "notprincipal" => true,
+            _ => return true,
+        };
+        narrow.get(path).is_some_and(|other| match is_negated {
+            true => listed.is_subset(other),
+            false => listed.is_superset(other),
+        })
+    })
 }
 
 /// False if any is false, and otherwise unknown if any is unknown.

@@ -94,10 +94,7 @@ impl Policy {
     fn might_narrow(&self, after: &Self, client: &Client, action: &str) -> bool {
         let request = self.request(client, action);
         let [old, new] = [self, after].map(|it| it.statements.as_deref().unwrap_or_default());
-        let keeps_grant = after.has_statement("Allow", client, action)
-            || (!self.has_statement("Allow", client, action)
-                && (request.doubts("Allow", old)).is_subset(&request.doubts("Allow", new)));
-        !(keeps_grant && (request.doubts("Deny", new)).is_subset(&request.doubts("Deny", old)))
+        !(request.implies("Allow", old, new) && request.implies("Deny", new, old))
     }
 
     /// Whether a statement with this effect surely applies to an action such as `ClientMount`.

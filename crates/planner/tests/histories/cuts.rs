@@ -195,6 +195,46 @@ fn a_policy_that_might_stop_naming_the_role_of_an_iam_mount_is_held() {
 }
 
 #[test]
+fn a_condition_on_the_role_of_an_iam_mount_may_widen_but_not_narrow() {
+    let spec = |effect, operator: &str, roles: &[&str]| {
+        let allow =
+            json!({"Effect": "Allow", "Principal": {"AWS": "arn:aws:iam::1:root"}, "Action": "*"});
+        let statement = json!({
+            "Effect": effect, "Principal": "*", "Action": "elasticfilesystem:Client*",
+            "Condition": {operator: {"aws:PrincipalArn": roles}},
+        });
+        json!({
+            "storageClasses": [{"name": "shared", "mountOptions": ["iam"]}],
+            "fileSystem": {"policy": {"statements": [allow, statement]}},
+        })
+    };
+    for (effect, operator, more_is_wider) in [
+        ("Allow", "ArnLike", true),
+        ("Deny", "ArnNotLike", true),
+        ("Deny", "ArnLike", false),
+    ] {
+        for (roles, is_more) in [(&["a", "b", "c"][..], true), (&["a"], false)] {
+            let mut simulation = ready_object();
+            edit(
+                &mut simulation,
+                "shared",
+                spec(effect, operator, &["a", "b"]),
+            );
+            bind(&mut simulation, Some(1000), |it| {
+                it.mount_options = vec!["iam".into()]
+            });
+            edit(&mut simulation, "shared", spec(effect, operator, roles));
+            let is_held = standing(&simulation) == HELD;
+            assert_eq!(
+                is_held,
+                is_more != more_is_wider,
+                "{effect} {operator} {roles:?}"
+            );
+        }
+    }
+}
+
+#[test]
 fn a_prefix_list_that_might_be_what_admits_a_pod_is_held() {
     let spec = |allow| json!({"volumes": [volume("data")], "network": {"allow": allow}});
     for (allow, is_held) in [

@@ -42,8 +42,12 @@ impl Restore<'_> {
         site.require(&[("patch", "efsstorages.efs-operator.io", None)])
             .await?;
         workspace.check_mount().await?;
+        let first = match abandoned.is_empty() {
+            true => "",
+            false => " It first deletes the copy that an interrupted restore has left.",
+        };
         let preview = format!(
-            "This copies {} out of the backup of {:.0} into {}, and makes the claim {} on the copy.",
+            "This copies {} out of the backup of {:.0} into {}, and makes the claim {} on the copy.{first}",
             source.path, backup.created, spec.path, spec.claim
         );
         self.agree(&name, &spec, &preview).await?;
@@ -122,6 +126,7 @@ impl Restore<'_> {
                 job: job.to_owned(),
                 backup: backup.arn.clone(),
                 to: self.request.to.name.clone(),
+                volume: to.names().pop().unwrap_or_default().to_owned(),
             };
             self.note(Some(json!(begun).to_string())).await
         };
@@ -150,16 +155,25 @@ impl Restore<'_> {
     async fn discard(&self, workspace: &Workspace<'_>, begun: &Begun) -> Result<()> {
         let what = "Waiting for an interrupted restore, whose copy is not wanted".to_owned();
         let job = follow(what, async || self.site.aws.restore_job(&begun.job).await).await?;
-        let tasks = [self.fetching(&job, &begun.bin()), Task::Remove(begun.bin())];
-        for outcome in workspace.run("Deleting that copy", &tasks).await? {
-            if !matches!(outcome, Outcome::Done | Outcome::Missing) {
-                bail!(
-                    "cannot delete an interrupted restore's copy, as {}",
-                    outcome.trouble()
-                );
-            }
+        let Some(copy) = begun.unclaimed_copy(&self.inventory) else {
+            return self.note(None).await;
+        };
+        let mut entrances = self.inventory.access_points.values();
+        if let Some(found) = entrances.find(|it| Path::new(&it.path) == copy) {
+            self.site.aws.delete_access_point(&found.id).await?;
         }
-        self.note(None).await
+        let (what, remove) = ("Deleting that copy", Task::Remove(copy.clone()));
+        let mut outcomes = vec![workspace.run_one(what, remove.clone()).await?];
+        if outcomes == [Outcome::Missing] {
+            outcomes = (workspace.run(what, &[self.fetching(&job, &copy), remove])).await?;
+        }
+        match (outcomes.iter()).find(|it| !matches!(it, Outcome::Done | Outcome::Missing)) {
+            Some(it) => bail!(
+                "cannot delete an interrupted restore's copy, as {}",
+                it.trouble()
+            ),
+            None => self.note(None).await,
+        }
     }
 
     fn fetching(&self, job: &BackupJob, to: &Path) -> Task {

@@ -54,17 +54,14 @@ pub async fn restore(site: &Site, args: &Args, name: &str) -> Result<()> {
         );
     }
 
+    let at = args.at.unwrap_or(Timestamp::MAX);
+    let mut all = backups::of(site, [lost]).await?;
     // What was lost may itself be a restore, which has no backup yet.
-    let (records, volumes) = (site.records().await?, site.kube.driver_volumes().await?);
-    let recorded = records.iter().filter(|it| it.spec.storage == *name);
-    let fixed = (volumes.iter().map(|it| &it.volume)).filter(|it| it.keeper() == Some(name));
-    let ids = (recorded.flat_map(file_systems_of)).chain(fixed.filter_map(|it| it.source.target()));
-    let ids = BTreeSet::from_iter(ids.chain([lost]));
-    let backup = choose(
-        backups::of(site, ids).await?,
-        args.at.unwrap_or(Timestamp::MAX),
-        name,
-    )?;
+    if all.iter().all(|it| it.created > at) {
+        let former = former_file_systems(site, name, lost).await?;
+        all.extend(backups::of(site, former.iter().map(String::as_str)).await?);
+    }
+    let backup = choose(all, at, name)?;
     let role_arn = args.role.find(site, POLICY).await?;
     args.output.preview(format_args!(
         "This restores the backup of {} from {:.0} to a new file system, for {name}.",
@@ -101,6 +98,22 @@ pub async fn restore(site: &Site, args: &Args, name: &str) -> Result<()> {
     };
     tag(site, name, &id).await?;
     conclude(args, name, &id, present.as_ref())
+}
+
+/// Those that the object's claims were on before. One that still works has gone its own way since.
+async fn former_file_systems(site: &Site, storage: &str, lost: &str) -> Result<Vec<String>> {
+    let (records, volumes) = (site.records().await?, site.kube.driver_volumes().await?);
+    let recorded = records.iter().filter(|it| it.spec.storage == storage);
+    let fixed = (volumes.iter().map(|it| &it.volume)).filter(|it| it.keeper() == Some(storage));
+    let ids = (recorded.flat_map(file_systems_of)).chain(fixed.filter_map(|it| it.source.target()));
+    let mut former = Vec::new();
+    for id in BTreeSet::from_iter(ids.filter(|id| *id != lost)) {
+        let found = site.aws.file_system(id).await?;
+        if found.is_none_or(|it| !it.state.is_usable()) {
+            former.push(id.to_owned());
+        }
+    }
+    Ok(former)
 }
 
 async fn tag(site: &Site, storage: &str, id: &str) -> Result<()> {
