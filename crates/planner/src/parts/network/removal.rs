@@ -78,8 +78,7 @@ pub fn plan(
         true => nodes_cut([&before, &after], &Route::OwnZone)?,
         false => BTreeSet::new(),
     };
-    let losers =
-        (!losers.is_empty()).then(|| format!("these nodes may lose access: {}", list(losers)));
+    let losers = (!losers.is_empty()).then(|| format!("these nodes lose access: {}", list(losers)));
     revoke(
         part,
         access,
