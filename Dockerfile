@@ -13,6 +13,8 @@ COPY --from=build /efs-operator /
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/ca-certificates.crt
 COPY --from=build /efs-operator /efs-operator
+# Otherwise glibc keeps what each thread has freed, and a large cluster takes more memory.
+ENV MALLOC_ARENA_MAX=1 MALLOC_MMAP_THRESHOLD_=131072
 USER 65532:65532
 EXPOSE 8080
 ENTRYPOINT ["/efs-operator"]

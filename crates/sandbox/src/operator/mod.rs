@@ -89,6 +89,9 @@ impl Operator {
         command
             .env("KUBECONFIG", self.folder.path().join("kubeconfig"))
             .env("HOSTNAME", &self.name)
+            // As the Dockerfile sets them.
+            .env("MALLOC_ARENA_MAX", "1")
+            .env("MALLOC_MMAP_THRESHOLD_", "131072")
             .envs(self.certificate.iter().map(|file| ("SSL_CERT_FILE", file)))
             .envs(std::env::var_os("RUST_LOG").map(|filter| ("RUST_LOG", filter)));
         command.envs(self.sandbox.aws().environment(&self.name));
