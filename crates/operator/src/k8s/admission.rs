@@ -20,6 +20,34 @@ pub fn check(action: &str, sent: &Value, admitted: &Value) -> Result<(), Fault> 
     }
 }
 
+/// Whether admission would take a class, and leave it as it is. While its name is taken, only a
+/// dry run under another name shows what would be changed.
+pub async fn check_successor<F>(name: &str, dry_run: impl Fn(String) -> F) -> Result<(), Fault>
+where
+    F: Future<Output = Result<(), Fault>>,
+{
+    let is_taken = |fault: &Fault| fault.code == "AlreadyExists";
+    match dry_run(name.to_owned()).await {
+        Err(fault) if is_taken(&fault) => {}
+        other => return other,
+    }
+    let other_name = format!("{name}-successor");
+    match dry_run(other_name.clone()).await {
+        Err(mut fault) if fault.code == names::CHANGED_BY_ADMISSION => {
+            fault.message += &format!(", in a dry run under the name {other_name}");
+            Err(fault)
+        }
+        // That is about the name only if the real name still passes: a policy may have just changed.
+        Err(fault) if matches!(fault.kind, FaultKind::Refused | FaultKind::Outdated) => {
+            match dry_run(name.to_owned()).await {
+                Err(fault) if is_taken(&fault) => Ok(()),
+                other => other,
+            }
+        }
+        other => other,
+    }
+}
+
 /// The first change that matters. Most fields that are only added, such as labels, do not.
 fn change(path: &str, sent: &Value, admitted: &Value) -> Option<String> {
     let (ours, theirs) = (items(sent), items(admitted));
@@ -79,6 +107,41 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[tokio::test]
+    async fn a_refusal_is_put_down_to_the_name_only_if_the_real_name_still_passes() {
+        const CHANGED: &str = names::CHANGED_BY_ADMISSION;
+        const TAKEN: &str = "AlreadyExists";
+        // Each dry run's answer in turn, and the verdict. "" is success.
+        let cases: [(&[&str], &str); 8] = [
+            (&[""], ""),
+            (&["Invalid"], "Invalid"),
+            (&[TAKEN, ""], ""),
+            (&[TAKEN, CHANGED], CHANGED),
+            (&[TAKEN, "Timeout"], "Timeout"),
+            (&[TAKEN, "Forbidden", TAKEN], ""),
+            (&[TAKEN, TAKEN, TAKEN], ""),
+            (&[TAKEN, "Invalid", "Invalid"], "Invalid"),
+        ];
+        for (answers, expected) in cases {
+            let names = ["efs", "efs-successor", "efs"];
+            let script = std::cell::RefCell::new(answers.iter().zip(names));
+            let dry_run = |name: String| {
+                let (code, expected_name) = script.borrow_mut().next().unwrap();
+                assert_eq!(name, expected_name);
+                let fault = |kind| Err(Fault::new(kind, "create", code, ""));
+                std::future::ready(match *code {
+                    "" => Ok(()),
+                    TAKEN => fault(FaultKind::Outdated),
+                    "Timeout" => fault(FaultKind::Unavailable),
+                    _ => fault(FaultKind::Refused),
+                })
+            };
+            let fault = check_successor("efs", dry_run).await.err();
+            let code = fault.map(|it| it.code).unwrap_or_default();
+            assert_eq!(code, expected, "{answers:?}");
+        }
+    }
 
     #[test]
     fn what_is_harmless_is_accepted_and_anything_else_is_named() {

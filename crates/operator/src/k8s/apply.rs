@@ -2,7 +2,7 @@
 
 use efs_operator_crd::Provisioner;
 use efs_operator_planner::model::facts::{Class, Version};
-use efs_operator_planner::model::{Fault, FaultKind, KubeStep, names};
+use efs_operator_planner::model::{Fault, KubeStep, names};
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod, ServiceAccount};
 use k8s_openapi::api::storage::v1::StorageClass;
 use kube::api::{DeleteParams, EvictParams, Patch, PatchParams, PostParams, Preconditions};
@@ -136,26 +136,15 @@ impl Kube {
         )
     }
 
-    /// Whether admission would take a class, and leave it as it is. While its name is taken, only a
-    /// dry run under another name shows what would be changed.
     async fn check_successor(&self, class: &Class) -> Result<(), Fault> {
-        let (action, mut body) = (action::<StorageClass>("create"), manifests::class(class));
-        let api = self.raw(&self.all::<StorageClass>());
-        match self.post(&action, &api, &body, true).await {
-            Err(fault) if fault.code == "AlreadyExists" => {}
-            other => return allow_untried(other),
-        }
-        let name = format!("{}-successor", class.name);
-        body["metadata"]["name"] = json!(name);
-        match self.post(&action, &api, &body, true).await {
-            Err(mut fault) if fault.code == names::CHANGED_BY_ADMISSION => {
-                fault.message += &format!(", in a dry run under the name {name}");
-                Err(fault)
-            }
-            // That may be about the name.
-            Err(fault) if matches!(fault.kind, FaultKind::Refused | FaultKind::Outdated) => Ok(()),
-            other => other,
-        }
+        let action = &action::<StorageClass>("create");
+        let api = &self.raw(&self.all::<StorageClass>());
+        let dry_run = |name| async move {
+            let mut body = manifests::class(class);
+            body["metadata"]["name"] = json!(name);
+            self.post(action, api, &body, true).await
+        };
+        allow_untried(admission::check_successor(&class.name, dry_run).await)
     }
 
     async fn patch<K: Object>(
