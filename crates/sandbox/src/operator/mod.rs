@@ -26,6 +26,12 @@ use crate::{Sandbox, background, http_client, manifests, project_path, wait};
 /// Unless a flag gives another. At one second, resyncs alone take half of two cores in the tests.
 pub const RESYNC_SECONDS: u8 = 2;
 
+/// As the Dockerfile sets it, so that the benchmark measures the memory that the image needs.
+const IMAGE_ENVIRONMENT: [(&str, &str); 2] = [
+    ("MALLOC_ARENA_MAX", "1"),
+    ("MALLOC_MMAP_THRESHOLD_", "131072"),
+];
+
 /// One replica. It is not running until [`Operator::start`], and is killed when dropped.
 pub struct Operator {
     process: Option<Process>,
@@ -89,9 +95,7 @@ impl Operator {
         command
             .env("KUBECONFIG", self.folder.path().join("kubeconfig"))
             .env("HOSTNAME", &self.name)
-            // As the Dockerfile sets them.
-            .env("MALLOC_ARENA_MAX", "1")
-            .env("MALLOC_MMAP_THRESHOLD_", "131072")
+            .envs(IMAGE_ENVIRONMENT)
             .envs(self.certificate.iter().map(|file| ("SSL_CERT_FILE", file)))
             .envs(std::env::var_os("RUST_LOG").map(|filter| ("RUST_LOG", filter)));
         command.envs(self.sandbox.aws().environment(&self.name));
@@ -218,5 +222,18 @@ impl Drop for Operator {
                 crate::process::tail(&self.log(), 80)
             );
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_environment_is_the_images() {
+        let dockerfile = fs::read_to_string(project_path("Dockerfile")).unwrap();
+        let lines = dockerfile.lines().filter_map(|it| it.strip_prefix("ENV "));
+        let pairs = (lines.flat_map(str::split_whitespace)).filter_map(|it| it.split_once('='));
+        assert_eq!(Vec::from_iter(pairs), IMAGE_ENVIRONMENT);
     }
 }
