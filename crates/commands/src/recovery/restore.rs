@@ -168,7 +168,7 @@ impl Request {
                 &self.to.to_string(),
                 &number.to_string(),
             ];
-            names::provisioned_volume(&format!("restored-{}", names::digest(&parts)))
+            copy_name(&names::digest(&parts))
         };
         let is_free = |name: &String| match inventory.volume(name) {
             Some(_) => self.is_held_by_target(inventory, name),
@@ -176,13 +176,21 @@ impl Request {
         };
         let name = (0..u32::MAX).map(name_at).find(is_free).unwrap_or_default();
         let spec = DirectorySpec {
-            path: format!("{COPIES}/{name}"),
+            path: copy_path(&name),
             claim: self.to.clone(),
             file_system_id: inventory.file_system.id.clone(),
             ..record.spec.clone()
         };
         (name, spec)
     }
+}
+
+fn copy_name(digest: &str) -> String {
+    names::provisioned_volume(&format!("restored-{digest}"))
+}
+
+fn copy_path(volume: &str) -> String {
+    format!("{COPIES}/{volume}")
 }
 
 /// A claim of `spec.volumes` has no record, as its volume is always there.
@@ -218,11 +226,11 @@ impl Begun {
     /// Where its copy goes. `None` if a volume has had that, or if the note was tampered with.
     pub fn unclaimed_copy(&self, inventory: &Inventory) -> Option<Path> {
         let name = &self.volume;
-        let digest = name.strip_prefix(&names::provisioned_volume("restored-"))?;
+        let digest = name.strip_prefix(&copy_name(""))?;
         let is_unclaimed = digest.chars().all(|it| it.is_ascii_hexdigit())
             && inventory.volume(name).is_none()
             && inventory.records.iter().all(|it| it.name() != name);
-        is_unclaimed.then(|| Path::new(COPIES).join(name))
+        is_unclaimed.then(|| Path::new(&copy_path(name)))
     }
 }
 

@@ -60,6 +60,11 @@ impl Task {
 }
 
 impl Outcome {
+    /// What is missing need not be moved or removed.
+    pub fn is_done_or_needless(&self) -> bool {
+        matches!(self, Self::Done | Self::Missing)
+    }
+
     /// Why a task was not done.
     pub fn trouble(&self) -> &str {
         match self {

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use efs_operator_crd::{DirectoryClaim, EfsDirectory, Owner};
+use efs_operator_crd::{DirectoryClaim, EfsDirectory, EfsStorage, Owner};
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{Inventory, Path, PathMap};
+use crate::export::file_system_id;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -120,6 +121,35 @@ impl<'a> Survey<'a> {
         fixed
             .chain(strange.map(|it| Row::unclaimed(inventory, it, State::NoRecord, None)))
             .collect()
+    }
+}
+
+/// The records that no Job could reach.
+#[derive(Default)]
+pub struct Strays<'a> {
+    /// Their object is gone.
+    pub orphans: Vec<&'a Row>,
+    /// Their object is on another file system.
+    pub elsewhere: Vec<&'a Row>,
+}
+
+impl<'a> Strays<'a> {
+    pub fn among(rows: &'a [Row], storages: &[EfsStorage]) -> Self {
+        let mut strays = Self::default();
+        for row in rows.iter().filter(|it| it.size.is_none()) {
+            let is_its = |it: &&EfsStorage| it.metadata.name.as_ref() == Some(&row.storage);
+            match storages.iter().find(is_its) {
+                None => strays.orphans.push(row),
+                Some(it) if file_system_id(it).is_ok_and(|id| id == row.file_system_id) => {}
+                Some(_) => strays.elsewhere.push(row),
+            }
+        }
+        strays
+    }
+
+    /// `rebind` leaves behind the record of a deleted claim whose directory was lost.
+    pub fn leave_totals_whole(&self) -> bool {
+        self.orphans.is_empty() && self.elsewhere.iter().all(|it| it.released_at.is_some())
     }
 }
 

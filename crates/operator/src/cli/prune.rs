@@ -248,7 +248,7 @@ impl Job<'_> {
         let tasks = Vec::from_iter(directories.iter().flat_map(tasks));
         let outcomes = self.workspace.run(what, &tasks).await?;
         let outcomes = outcomes.chunks(N).filter_map(|all| {
-            let trouble = (all.iter()).find(|it| !matches!(it, Outcome::Done | Outcome::Missing));
+            let trouble = all.iter().find(|it| !it.is_done_or_needless());
             trouble.or(all.last()).cloned()
         });
         Ok(directories.into_iter().zip(outcomes).collect())

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use efs_operator_commands::export::file_system_id;
-use efs_operator_commands::recovery::volumes::{Row, Size, State, Survey, totals};
+use efs_operator_commands::recovery::volumes::{Row, Size, State, Strays, Survey, totals};
 use efs_operator_commands::recovery::{Outcome, Task};
 use efs_operator_crd::{EfsDirectory, EfsStorage};
 use efs_operator_planner::iam::arn::file_system_arn;
@@ -177,19 +176,12 @@ impl Args {
 
 /// Explains the records that no Job could reach. Says whether the totals lack nothing all the same.
 fn note_strays(rows: &[Row], storages: &[EfsStorage]) -> bool {
-    let (mut orphans, mut elsewhere) = (Vec::new(), Vec::new());
-    for row in rows.iter().filter(|it| it.size.is_none()) {
-        match storages.iter().find(|it| it.name_any() == row.storage) {
-            None => orphans.push(row),
-            Some(it) if file_system_id(it).is_ok_and(|id| id == row.file_system_id) => {}
-            Some(_) => elsewhere.push(row),
-        }
-    }
+    let strays = Strays::among(rows, storages);
     let (gone, moved) = (
         "is gone: apply it again",
         "is on another file system: run `efs-operator rebind`",
     );
-    for (rows, why) in [(&orphans, gone), (&elsewhere, moved)] {
+    for (rows, why) in [(&strays.orphans, gone), (&strays.elsewhere, moved)] {
         let records = list(rows.iter().filter_map(|it| it.record.as_ref()));
         if !records.is_empty() {
             object::print_notes(&[format!(
@@ -197,8 +189,7 @@ fn note_strays(rows: &[Row], storages: &[EfsStorage]) -> bool {
             )]);
         }
     }
-    // `rebind` leaves behind the record of a deleted claim whose directory was lost.
-    orphans.is_empty() && elsewhere.iter().all(|it| it.released_at.is_some())
+    strays.leave_totals_whole()
 }
 
 async fn other_rows(workspace: &Workspace<'_>, survey: &Survey<'_>) -> Result<Vec<Row>> {
@@ -252,6 +243,7 @@ fn describe(rows: &[Row], backups: &BTreeMap<String, NewestBackup>, with_sizes: 
     if rows.is_empty() {
         return "No directory has a record.".to_owned();
     }
+    let now = Timestamp::now();
     let sizes = |size: Option<Size>| {
         size.map_or(["unknown", "unknown"].map(String::from), |it| {
             [words::size(it.bytes), it.files.to_string()]
@@ -266,13 +258,13 @@ fn describe(rows: &[Row], backups: &BTreeMap<String, NewestBackup>, with_sizes: 
             or_dash(it.claim.as_ref().map(|it| it.namespace.clone())),
             or_dash(it.claim.as_ref().map(|it| it.name.clone())),
             match (it.state, it.released_at) {
-                (_, Some(time)) => format!("Released {}", ago(time)),
+                (_, Some(time)) => format!("Released {}", ago(time, now)),
                 (State::NoRecord, _) => "No record".to_owned(),
                 (state, _) => format!("{state:?}"),
             },
             or_dash(it.owner.map(|it| format!("{}:{}", it.uid, it.gid))),
             or_dash(backups.get(&it.file_system_id).map(|it| match it {
-                NewestBackup::At(time) => ago(*time),
+                NewestBackup::At(time) => ago(*time, now),
                 NewestBackup::Word(word) => (*word).to_owned(),
             })),
             it.path.to_string(),
@@ -301,10 +293,32 @@ fn describe(rows: &[Row], backups: &BTreeMap<String, NewestBackup>, with_sizes: 
     )
 }
 
-fn ago(time: Timestamp) -> String {
-    match Timestamp::now().duration_since(time).as_mins().max(0) {
+fn ago(time: Timestamp, now: Timestamp) -> String {
+    match now.duration_since(time).as_mins().max(0) {
         minutes @ ..120 => format!("{minutes}min ago"),
         minutes @ ..2880 => format!("{}h ago", minutes / 60),
         minutes => format!("{}d ago", minutes / 1440),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::SignedDuration;
+
+    use super::*;
+
+    #[test]
+    fn an_age_takes_a_larger_unit_once_there_are_two_of_it() {
+        let now = Timestamp::UNIX_EPOCH;
+        for (minutes, expected) in [
+            (-5, "0min ago"),
+            (0, "0min ago"),
+            (119, "119min ago"),
+            (120, "2h ago"),
+            (2879, "47h ago"),
+            (2880, "2d ago"),
+        ] {
+            assert_eq!(ago(now - SignedDuration::from_mins(minutes), now), expected);
+        }
     }
 }

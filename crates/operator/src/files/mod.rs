@@ -131,6 +131,7 @@ fn move_unless_taken(
 }
 
 fn move_to(root: BorrowedFd<'_>, path: &Path, to: &Path) -> io::Result<Outcome> {
+    // After an earlier run's move, the answer must be that it is missing, not that the name is taken.
     descend(root, &path.names())?;
     let ((parent, name), (new_parent, new_name)) = (parent_of(root, path)?, parent_of(root, to)?);
     let [name, new_name] = [name, new_name].map(std::ffi::CString::new);

@@ -143,7 +143,8 @@ fn following_a_volumes_cure_changes_neither_its_directory_nor_its_rights() {
             [("path".into(), "/reports".into())].into(),
             "ReadWriteMany",
         );
-        assert!(of_path.contains(form), "{of_path}");
+        let words = format!("Move its value into the handle, as in {form}");
+        assert!(of_path.starts_with(&words), "{of_path}");
     }
     let of_mode = cure("", Tags::new(), "ReadOnlyMany");
     assert!(

@@ -170,6 +170,7 @@ fn flaws(it: &DriverVolume) -> Vec<(String, &'static str)> {
             flaws.push(match key.eq_ignore_ascii_case("path") {
                 true => (
                     "drivers from version 3 refuse the attribute \"path\"".to_owned(),
+                    // Not `access_point_id()`: one that follows a single colon must be kept too.
                     match it.handle.contains(":fsap-") {
                         true => "Move its value into the handle, as in fs-ID:/directory:fsap-ID",
                         false => "Move its value into the handle, as in fs-ID:/directory",

@@ -112,7 +112,7 @@ impl Request<'_> {
         if test == "null" {
             return Some(listed.any(|it| it.eq_ignore_ascii_case("true") == actual.is_none()));
         }
-        let is_negated = test.contains("not");
+        let is_negated = negates(operator);
         let Some(actual) = actual else {
             let is_vacuous = quantifier == "forallvalues" || (is_negated && quantifier.is_empty());
             return Some(is_vacuous || test.ends_with("ifexists"));
@@ -131,11 +131,16 @@ impl Request<'_> {
     }
 }
 
+/// As `StringNotEquals` does.
+fn negates(operator: &str) -> bool {
+    operator.contains("not")
+}
+
 /// Whether each condition and exception of `wide` holds wherever those of `narrow` do.
 fn has_looser_terms(wide: &Meaning, narrow: &Meaning) -> bool {
     wide.iter().all(|(path, listed)| {
         let is_negated = match &path[..] {
-            [element, operator, _] if element == "condition" => operator.contains("not"),
+            [element, operator, _] if element == "condition" => negates(operator),
             [element, ..] if element == "notprincipal" => true,
             _ => return true,
         };

@@ -27,10 +27,12 @@ impl Restore<'_> {
         let earlier = self.earlier_run().await?;
         let backup = self.backup(at, earlier.as_ref()).await?;
         let (name, spec) = (self.request).copy(&self.inventory, &self.record, &backup.arn);
-        let (resumed, abandoned): (Vec<_>, Vec<_>) = (earlier.into_iter())
-            .partition(|(it, _)| it.backup == backup.arn && it.to == spec.claim.name);
+        let begun = earlier.map(|(begun, _)| begun);
+        let is_resumed =
+            (begun.as_ref()).is_some_and(|it| it.backup == backup.arn && it.to == spec.claim.name);
+        let abandoned = begun.filter(|_| !is_resumed);
         if self.existing.iter().any(|it| volume_of(it) == name) {
-            if !resumed.is_empty() {
+            if is_resumed {
                 self.note(None).await?;
             }
             return Ok(name);
@@ -42,9 +44,9 @@ impl Restore<'_> {
         site.require(&[("patch", "efsstorages.efs-operator.io", None)])
             .await?;
         workspace.check_mount().await?;
-        let first = match abandoned.is_empty() {
-            true => "",
-            false => " It first deletes the copy that an interrupted restore has left.",
+        let first = match abandoned {
+            None => "",
+            Some(_) => " It first deletes the copy that an interrupted restore has left.",
         };
         let preview = format!(
             "This copies {} out of the backup of {:.0} into {}, and makes the claim {} on the copy.{first}",
@@ -54,7 +56,7 @@ impl Restore<'_> {
 
         let to = Path::new(&spec.path);
         let work = async {
-            for (begun, _) in &abandoned {
+            if let Some(begun) = &abandoned {
                 self.discard(&workspace, begun).await?;
             }
             let check = workspace.run_one("Trying a Job", Task::Check(to.clone()));
@@ -167,7 +169,7 @@ impl Restore<'_> {
         if outcomes == [Outcome::Missing] {
             outcomes = (workspace.run(what, &[self.fetching(&job, &copy), remove])).await?;
         }
-        match (outcomes.iter()).find(|it| !matches!(it, Outcome::Done | Outcome::Missing)) {
+        match outcomes.iter().find(|it| !it.is_done_or_needless()) {
             Some(it) => bail!(
                 "cannot delete an interrupted restore's copy, as {}",
                 it.trouble()

@@ -2,7 +2,7 @@
 
 use crate::model::facts::State;
 use crate::parts::context::Context;
-use crate::parts::file_system::check_frozen;
+use crate::parts::file_system::{check_frozen, other_with_our_tags};
 use crate::parts::target::Target;
 use crate::parts::volumes;
 use crate::status::{Problem, Reason};
@@ -54,10 +54,8 @@ pub fn reason_to_keep(
                 false => Ok(None),
             }
         }
-        (Some(_), _) if !is_recorded => {
-            let found = (cx.world).file_system_search(&cx.settings.cluster_name, cx.name)?;
-            let mut alive = found.iter().filter(|it| !it.state.is_going());
-            (alive.find(|it| cx.owns(&it.tags))).map_or(Ok(None), |it| never_used(&it.id))
+        (Some(target), _) if !is_recorded => {
+            other_with_our_tags(cx, target.id())?.map_or(Ok(None), |id| never_used(&id))
         }
         _ => Ok(None),
     }

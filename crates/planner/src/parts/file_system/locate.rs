@@ -23,11 +23,8 @@ pub fn find(cx: &Context<'_>, part: &mut Part<'_>) -> Result<Option<FileSystem>,
         return Err(missing(cx, id)?);
     };
     if seen != Some(id)
-        && let Some(other) = search(cx)?
-            .iter()
-            .find(|other| other.id != id && is_alive(other) && cx.owns(&other.tags))
+        && let Some(other) = other_with_our_tags(cx, id)?
     {
-        let other = &other.id;
         return Err(Problem::stalled(
             Reason::FileSystemAmbiguous,
             format!(
@@ -37,6 +34,12 @@ pub fn find(cx: &Context<'_>, part: &mut Part<'_>) -> Result<Option<FileSystem>,
         ));
     }
     Ok(Some(file_system))
+}
+
+/// The id of a file system other than `id` that is tagged for this object, and is not on its way out.
+pub fn other_with_our_tags(cx: &Context<'_>, id: &str) -> Observed<Option<String>> {
+    let is_it = |it: &&FileSystem| it.id != id && is_alive(it) && cx.owns(&it.tags);
+    Ok(search(cx)?.iter().find(is_it).map(|it| it.id.clone()))
 }
 
 /// Also gives one that is already on its way out, and never complains of a missing one.

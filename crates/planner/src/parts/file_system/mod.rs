@@ -14,7 +14,7 @@ pub use super::target::PolicyPlan;
 use efs_operator_crd::EfsStorageStatus;
 use efs_operator_crd::VolumeSpec;
 pub use frozen::check_frozen;
-pub use locate::find_for_deletion;
+pub use locate::{find_for_deletion, other_with_our_tags};
 pub use policy::change_by as policy_change_by;
 pub use replication::{end as end_replication, record_to_carry_on};
 pub use settings::describe;
