@@ -101,7 +101,8 @@ impl<'a> Conditions<'a> {
         self.parts.push(condition);
     }
 
-    /// A passing fault teaches nothing, so the part stays as ready, or as stalled, as it was.
+    /// A passing fault teaches nothing, nor does a check that is yet to be made. So the part stays
+    /// as ready, or as stalled, as it was.
     fn failure_of(&self, type_: &str, worst: &Problem, is_cut_short: bool) -> Option<Failure> {
         let Some(before) = self.current(type_).filter(|_| !worst.affects_ready) else {
             return Some(Failure::of(worst));
@@ -109,9 +110,11 @@ impl<'a> Conditions<'a> {
         let was_stalled = self
             .current(STALLED)
             .is_some_and(|stalled| stalled.reason == before.reason);
+        let is_unknown =
+            is_cut_short && matches!(worst.urgency, Urgency::Retrying | Urgency::Blocked);
         if before.status == "True" {
             None
-        } else if was_stalled && worst.urgency == Urgency::Retrying && is_cut_short {
+        } else if was_stalled && is_unknown {
             Some(Failure {
                 urgency: Urgency::Stalled,
                 reason: before.reason.clone(),
@@ -216,6 +219,47 @@ impl<'a> Conditions<'a> {
                 .condition(type_)
                 .filter(unchanged)
                 .map_or(Time(now), |before| before.last_transition_time.clone()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn after(
+        previous: &EfsStorageStatus,
+        problem: Problem,
+        is_cut_short: bool,
+    ) -> EfsStorageStatus {
+        let part = PartCondition {
+            type_: "DriverReady",
+            when_ready: Some(String::new()),
+        };
+        let mut conditions = Conditions::new(previous, 1, Timestamp::UNIX_EPOCH);
+        conditions.add_part(part, &[problem], is_cut_short);
+        let mut status = EfsStorageStatus::default();
+        conditions.write(&mut status);
+        status
+    }
+
+    #[test]
+    fn a_stall_stands_until_its_part_is_checked_to_the_end() {
+        let denied = Problem::stalled(Reason::AccessDenied, "Allow it.".into());
+        let stalled = after(&EfsStorageStatus::default(), denied, false);
+        let unchecked = Problem::blocked("the driver to be checked");
+        let throttled = Problem::retrying(Reason::Throttled, "Backing off.".into());
+        let updating = Problem::working(Reason::Updating, "Waiting.".into());
+        for (problem, is_cut_short, stands) in [
+            (&unchecked, true, true),
+            (&throttled, true, true),
+            (&unchecked, false, false),
+            (&throttled, false, false),
+            (&updating, true, false),
+        ] {
+            let passing = problem.clone().affecting_ready(false);
+            let status = after(&stalled, passing, is_cut_short);
+            assert_eq!(status == stalled, stands, "{problem:?} {is_cut_short}");
         }
     }
 }
