@@ -17,7 +17,7 @@ use kube::runtime::{Controller, WatchStreamExt, watcher::Event};
 use tokio::sync::{Mutex, watch};
 
 use super::context::Context;
-use super::pass::{Reconciler, Subject};
+use super::pass::{Intent, Reconciler, Subject};
 use super::timing;
 use crate::k8s::{StoredStorage, Waker};
 
@@ -95,8 +95,8 @@ impl Driver {
 impl Subject for Driver {
     type Outcome = DriverReport;
 
-    async fn refresh(&mut self) -> Result<(Refreshed, bool), Fault> {
-        Ok((Refreshed::Same, false))
+    async fn refresh(&mut self) -> Result<(Refreshed, Intent), Fault> {
+        Ok((Refreshed::Same, Intent::Same))
     }
 
     fn plan(&self, attempts: &[Attempt], source: &dyn Source) -> Plan<DriverReport> {

@@ -11,11 +11,12 @@ use efs_operator_planner::parts::{DriverReport, Input};
 use efs_operator_planner::status::progress;
 use efs_operator_planner::{Refreshed, StorageOutcome, pending_status, plan};
 use jiff::Timestamp;
+use kube::api::ObjectMeta;
 use kube::{Resource, ResourceExt};
 use tokio::sync::watch;
 
 use super::context::Context;
-use super::pass::Subject;
+use super::pass::{Intent, Subject};
 use crate::k8s::StoredStorage;
 use crate::k8s::resources::events::about_claim;
 
@@ -122,22 +123,12 @@ impl Object {
 impl Subject for Object {
     type Outcome = StorageOutcome;
 
-    async fn refresh(&mut self) -> Result<(Refreshed, bool), Fault> {
+    async fn refresh(&mut self) -> Result<(Refreshed, Intent), Fault> {
         let name = self.stored.name_any();
         let Some(live) = self.context.kube.storage(&name).await? else {
-            return Ok((Refreshed::Gone, false));
+            return Ok((Refreshed::Gone, Intent::Same));
         };
-        // Deleting an object raises its generation too.
-        let intent = |object: &StoredStorage| {
-            let orders = [
-                names::FORCE_CHANGE_ANNOTATION,
-                names::FORCE_DELETE_ANNOTATION,
-                names::REFRESH_ANNOTATION,
-            ];
-            let orders = orders.map(|key| object.annotations().get(key).cloned());
-            (object.uid(), object.meta().generation, orders)
-        };
-        let has_new_intent = intent(&live) != intent(&self.stored);
+        let intent = intent(self.stored.meta(), live.meta());
         let refreshed = if self.is(&live) {
             Refreshed::Same
         } else {
@@ -145,7 +136,7 @@ impl Subject for Object {
         };
         self.stored = Arc::new(live);
         self.show_health();
-        Ok((refreshed, has_new_intent))
+        Ok((refreshed, intent))
     }
 
     fn plan(&self, attempts: &[Attempt], source: &dyn Source) -> Plan<StorageOutcome> {
@@ -190,5 +181,45 @@ impl Subject for Object {
 
     fn is_being_built(&self, is_only_polling_aws: bool) -> bool {
         is_only_polling_aws && progress::is_being_built(&self.stored.storage)
+    }
+}
+
+fn intent(old: &ObjectMeta, new: &ObjectMeta) -> Intent {
+    let is_edited = |key: &str| {
+        let [old, new] = [old, new].map(|it| it.annotations.as_ref()?.get(key));
+        old != new
+    };
+    if is_edited(names::REFRESH_ANNOTATION) {
+        return Intent::Refresh;
+    }
+    // Deleting an object raises its generation too.
+    Intent::new_if(
+        (&old.uid, old.generation) != (&new.uid, new.generation)
+            || is_edited(names::FORCE_CHANGE_ANNOTATION)
+            || is_edited(names::FORCE_DELETE_ANNOTATION),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_an_edit_of_the_spec_or_an_order_is_a_new_intent() {
+        let annotated = |key: &str| json!({"annotations": {key: "true"}});
+        for (metadata, expected) in [
+            (json!({"resourceVersion": "2"}), Intent::Same),
+            (annotated("team"), Intent::Same),
+            (json!({"generation": 2}), Intent::New),
+            (json!({"uid": "another"}), Intent::New),
+            (annotated(names::FORCE_CHANGE_ANNOTATION), Intent::New),
+            (annotated(names::FORCE_DELETE_ANNOTATION), Intent::New),
+            (annotated(names::REFRESH_ANNOTATION), Intent::Refresh),
+        ] {
+            let new = serde_json::from_value(metadata).unwrap();
+            assert_eq!(intent(&ObjectMeta::default(), &new), expected, "{new:?}");
+        }
     }
 }

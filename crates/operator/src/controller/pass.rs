@@ -26,12 +26,27 @@ const MAX_STEPS_AT_ONCE: usize = 8;
 /// What a resync is taken to cost before the first plan has shown it.
 const USUAL_READS: usize = 10;
 
-/// What differs between them.
+/// What a subject asks for, compared with when it was last read.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Intent {
+    Same,
+    New,
+    /// Someone has just changed AWS, so not even the latest shared facts will do.
+    Refresh,
+}
+
+impl Intent {
+    pub fn new_if(differs: bool) -> Self {
+        if differs { Self::New } else { Self::Same }
+    }
+}
+
+/// What differs between an object, the driver, a claim and a volume.
 pub trait Subject: Send + Sync {
     type Outcome: Send + Sync;
 
-    /// Reads the object again. Also says whether it now asks for something else.
-    fn refresh(&mut self) -> impl Future<Output = Result<(Refreshed, bool), Fault>> + Send;
+    /// Reads the object again.
+    fn refresh(&mut self) -> impl Future<Output = Result<(Refreshed, Intent), Fault>> + Send;
     fn plan(&self, attempts: &[Attempt], source: &dyn Source) -> Plan<Self::Outcome>;
     fn record(&mut self, outcome: &Self::Outcome)
     -> impl Future<Output = Result<(), Fault>> + Send;
@@ -192,12 +207,15 @@ impl<S: Subject> Environment for Reconciler<S> {
     type Outcome = S::Outcome;
 
     async fn refresh(&mut self) -> Result<Refreshed, Fault> {
-        let (refreshed, has_new_intent) = self.subject.refresh().await?;
-        if has_new_intent {
-            self.attempts = Attempts::default();
-            self.schedule = Schedule::new(self.context.resync_interval);
-            self.facts.freshness.renew_all(timing::RECENT);
-        }
+        let (refreshed, intent) = self.subject.refresh().await?;
+        let reuse = match intent {
+            Intent::Same => return Ok(refreshed),
+            Intent::New => timing::RECENT,
+            Intent::Refresh => Duration::ZERO,
+        };
+        self.attempts = Attempts::default();
+        self.schedule = Schedule::new(self.context.resync_interval);
+        self.facts.freshness.renew_all(reuse);
         Ok(refreshed)
     }
 

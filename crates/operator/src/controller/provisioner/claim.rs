@@ -18,7 +18,7 @@ use tokio::time::Instant;
 use super::Provisioner;
 use super::jobs::Job;
 use super::report::Report;
-use crate::controller::pass::Subject;
+use crate::controller::pass::{Intent, Subject};
 use crate::controller::timing;
 use crate::facts::AwsFacts;
 use crate::k8s::Answer;
@@ -106,12 +106,12 @@ impl Job for Claim {
 impl Subject for Claim {
     type Outcome = Option<Trouble>;
 
-    async fn refresh(&mut self) -> Result<(Refreshed, bool), Fault> {
+    async fn refresh(&mut self) -> Result<(Refreshed, Intent), Fault> {
         let kube = &self.provisioner.context.kube;
         let claims = kube.within(&self.claim.namespace);
         let live = kube.get(&claims, &self.claim.name).await?;
         let Some(live) = live.and_then(diagnosis::claim) else {
-            return Ok((Refreshed::Gone, false));
+            return Ok((Refreshed::Gone, Intent::Same));
         };
         let is_another = live.uid != self.claim.uid;
         if is_another {
@@ -123,7 +123,7 @@ impl Subject for Claim {
             Refreshed::Changed
         };
         self.claim = live;
-        Ok((refreshed, is_another))
+        Ok((refreshed, Intent::new_if(is_another)))
     }
 
     fn plan(&self, attempts: &[Attempt], source: &dyn Source) -> Plan<Option<Trouble>> {

@@ -11,7 +11,7 @@ use k8s_openapi::api::core::v1::{ObjectReference, PersistentVolume};
 use super::Provisioner;
 use super::jobs::Job;
 use super::report::Report;
-use crate::controller::pass::Subject;
+use crate::controller::pass::{Intent, Subject};
 use crate::k8s::resources::slim;
 use crate::lock;
 
@@ -44,14 +44,14 @@ impl Job for Volume {
 impl Subject for Volume {
     type Outcome = Option<Trouble>;
 
-    async fn refresh(&mut self) -> Result<(Refreshed, bool), Fault> {
+    async fn refresh(&mut self) -> Result<(Refreshed, Intent), Fault> {
         let kube = &self.provisioner.context.kube;
         let Some(live) = kube
             .get(&kube.all(), &self.volume.name)
             .await?
             .map(slim::volume)
         else {
-            return Ok((Refreshed::Gone, false));
+            return Ok((Refreshed::Gone, Intent::Same));
         };
         let is_another = live.version.uid != self.volume.version.uid;
         let refreshed = if live == self.volume {
@@ -60,7 +60,7 @@ impl Subject for Volume {
             Refreshed::Changed
         };
         self.volume = live;
-        Ok((refreshed, is_another))
+        Ok((refreshed, Intent::new_if(is_another)))
     }
 
     fn plan(&self, attempts: &[Attempt], source: &dyn Source) -> Plan<Option<Trouble>> {
