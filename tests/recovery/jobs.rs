@@ -1,5 +1,7 @@
 //! The situations of docs/recovery.md, each for the driver's claims and the operator's.
 
+use std::time::Duration;
+
 use super::*;
 
 #[tokio::test]
@@ -189,7 +191,7 @@ async fn a_second_cluster_carries_on_from_the_promoted_replica() {
     first.world.operator.kill();
     first.aws().remove_file_system(&source).await.unwrap();
 
-    let second = Site::of(World::setup().beside(&first, "second", false).start().await).await;
+    let mut second = Site::of(World::setup().beside(&first, "second", false).start().await).await;
     second
         .apply_spec(
             "shared",
@@ -199,11 +201,18 @@ async fn a_second_cluster_carries_on_from_the_promoted_replica() {
     second
         .condition("shared", "Stalled", "MountTargetMissing")
         .await;
+    // The operator is slow to hear of the adoption, so `rebind` first finds the borrower's stall.
+    second.world.operator.kill();
     second.run("adopt shared --yes").await;
     let mut kubectl = second.kubectl().unwrap();
     kubectl.args(["apply", "-f", "-"]);
     run(kubectl, exported).await.success();
-    second.run("rebind shared --yes").await;
+    let mut rebind = tokio::spawn(run(second.cli_command(&["rebind", "shared", "--yes"]), ""));
+    let early = tokio::time::timeout(Duration::from_secs(3), &mut rebind).await;
+    assert!(early.is_err(), "it did not wait: {early:#?}");
+    second.world.operator.restart().await.unwrap();
+    rebind.await.unwrap().success();
+    second.assert_tidy().await;
     assert_eq!(second.all_files().await, before);
     second.record("data", "Bound").await;
     second.warning_clears("shared", "VolumesUnmountable").await;

@@ -43,6 +43,8 @@ impl Job<'_> {
     pub async fn until_true(&self, type_: &str) -> Result<()> {
         let name = self.storage.name_any();
         let _bar = terminal::progress(format!("Waiting for {name} to be {type_}"));
+        let cluster = &self.site.settings.cluster_name;
+        let is_owner = names::belongs_to_storage(&self.file_system.tags, cluster, &name);
         let is_true = async || {
             let storage = object::named(&self.site.kube, &name).await?;
             let is_current =
@@ -60,8 +62,11 @@ impl Job<'_> {
             {
                 return Ok(Some(()));
             }
-            let stalls = ["FileSystemReady", type_]
+            // `adopt` changes only tags, so a borrower's stall still looks current just after it.
+            let predates_adoption = is_owner && status.borrowed == Some(true);
+            let stalls = ["FileSystemReady"]
                 .into_iter()
+                .chain((!predates_adoption).then_some(type_))
                 .filter_map(|it| status.condition(it));
             let is_stalled = |reason: &str| {
                 status
