@@ -73,6 +73,9 @@ async fn the_driver_may_come_after_the_object_and_lose_its_annotation() {
 
     world.install_driver(&driver).await.unwrap();
     world.ready("shared").await;
+    // One pod with the role is enough for Ready, so a bare one's replacement may still be to come.
+    let has_both = async || world.pods(CONTROLLER_PODS).await.unwrap().len() == 2;
+    world.until("both of the driver's pods", has_both).await;
     assert_pods_carry(&world, &role).await;
     world.assert_class_works("shared").await;
 

@@ -313,7 +313,11 @@ async fn a_region_without_aws_backup_and_too_many_tags_each_name_their_cure() {
 
     assert_stalls(&world, "", "Refused", &["set fileSystem.backup to false"]).await;
     set(&world, "backup: false").await;
-    let activity = world.resyncs(1).await;
+    let mark = world.mark().await;
+    let read_twice = async || {
+        Some(world.since(&mark).await).filter(|it| it.calls("DescribeBackupPolicy").len() >= 2)
+    };
+    let activity = world.until_some("a whole resync", read_twice).await;
     assert_eq!(
         activity.calls("DescribeBackupPolicy")[0].outcome,
         "ValidationException"

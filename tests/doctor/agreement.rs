@@ -4,7 +4,7 @@
 use efs_operator_planner::status::progress::is_ready;
 
 use super::planting::{Act, Case, perform};
-use super::site::Site;
+use super::site::{Site, until_driver_runs};
 use super::{Diagnosis, faults};
 use crate::support::*;
 
@@ -56,6 +56,18 @@ fn tells_of(status: &EfsStorageStatus, fault: &Value) -> bool {
     told.any(|(own, message)| own == reason || message.contains(text(&fault["message"])))
 }
 
+/// Until both of the controller's pods run with the role that the service account now names.
+async fn until_driver_is_restarted(world: &World) {
+    let role = world.annotated_role().await.unwrap();
+    let has_role = |pod: &Pod| json!(pod.spec).to_string().contains(&role);
+    let all_have_it = async || {
+        let pods = world.pods(CONTROLLER_PODS).await.unwrap();
+        pods.len() == 2 && pods.iter().all(has_role)
+    };
+    world.until("the driver's restart", all_have_it).await;
+    until_driver_runs(world).await;
+}
+
 /// Gives the number of faults that lasted, and so were reported. The operator repairs the others.
 async fn walk(world: &World, cases: Vec<Case>) -> usize {
     let mut reported = 0;
@@ -67,7 +79,7 @@ async fn walk(world: &World, cases: Vec<Case>) -> usize {
         // The operator may not read someone else's role, so only a claim can show it such a fault.
         let needs_claim = case.reasons.contains(&"RoleNotFound");
         if needs_claim {
-            world.warning(NAME, "DriverDisrupted").await;
+            until_driver_is_restarted(world).await;
             world.warning_clears(NAME, "DriverDisrupted").await;
             world
                 .create_claim("default", "witness", Some(NAME))

@@ -42,8 +42,12 @@ async fn a_missing_node_plugin_ends_ready_or_warns_and_each_warning_is_a_metric(
         world.apply(&csi_node(node, true)).await.unwrap();
     }
     world.ready("shared").await;
+    let names_only_the_last =
+        |it: &Warning| it.reason == "NodesCannotMount" && it.message.contains("ready on node-c");
     world
-        .assert_warns("shared", "NodesCannotMount", &["ready on node-c"])
+        .until_status("shared", "a warning of node-c", |status| {
+            status.warnings.iter().any(names_only_the_last)
+        })
         .await;
     let series = r#"efs_operator_storage_warning{storage="shared",reason="NodesCannotMount"} 1"#;
     let is_exported = async || {

@@ -196,7 +196,16 @@ async fn odd_objects_and_silent_connections_stop_nothing() {
         let is_back = async || world.storage_class("shared").await.is_some();
         world.until("the class to come back", is_back).await;
     };
+    let creations = async || {
+        let mut events = world.events("shared").await;
+        events.retain(|it| it.reason.as_deref() == Some("CreateClass"));
+        events
+    };
+    let earlier = Vec::from_iter(creations().await.iter().map(ResourceExt::name_any));
     replace_class().await;
+    // Otherwise the silence could swallow the reply to that create, and with it the Event.
+    let is_told = async || (creations().await.iter()).any(|it| !earlier.contains(&it.name_any()));
+    world.until("an Event for the new class", is_told).await;
 
     world.operator.api.silence_connections();
     let mark = world.mark().await;
@@ -211,10 +220,7 @@ async fn odd_objects_and_silent_connections_stop_nothing() {
         })
         .await;
 
-    let is_folded = async || {
-        let events = world.events("shared").await;
-        (events.iter()).any(|it| it.reason.as_deref() == Some("CreateClass") && it.series.is_some())
-    };
+    let is_folded = async || creations().await.iter().any(|it| it.series.is_some());
     world
         .until("the repeated Event to be a series", is_folded)
         .await;

@@ -112,6 +112,12 @@ async fn an_expired_access_point_goes_once_no_pod_uses_it() {
         site.file_system("shared").await.access_points.is_empty()
     })
     .await;
+    let volumes = site.all::<PersistentVolume>();
+    site.until("Kubernetes to remove its volume", async || {
+        let all = volumes.list(&Default::default()).await.unwrap();
+        all.items.is_empty()
+    })
+    .await;
     site.assert_tidy().await;
     site.ready("shared").await;
 }

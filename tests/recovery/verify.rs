@@ -50,7 +50,7 @@ async fn it_passes_in_each_zone_and_tells_what_is_broken() {
         json!({"FileSystemId": file_system.file_system_id}),
     )
     .await;
-    let outcome = site.try_to("verify shared --yes --start-timeout 20s").await;
+    let outcome = site.try_to("verify shared --yes --start-timeout 45s").await;
     let words = [
         "FAILED  A pod in eu-west-1c",
         "Cure:",

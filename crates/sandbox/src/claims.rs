@@ -92,7 +92,10 @@ impl Sandbox {
         namespace: &str,
         name: &str,
     ) -> Result<Verdict<PersistentVolume>> {
-        let about = format!("reason=ProvisioningFailed,involvedObject.name={name}");
+        // Kubernetes' binder reports a failure if it sees a claim before its new class.
+        let about = format!(
+            "reason=ProvisioningFailed,involvedObject.name={name},source!=persistentvolume-controller"
+        );
         let about = ListParams::default().fields(&about);
         wait::until(&format!("the claim {namespace}/{name} to bind"), || async {
             if let Some(volume) = self.bound_volume(namespace, name).await? {
