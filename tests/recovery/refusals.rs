@@ -106,6 +106,34 @@ async fn each_obstacle_is_named_before_anything_changes() {
 }
 
 #[tokio::test]
+async fn a_former_file_systems_backup_serves_only_once_that_is_lost_too() {
+    let site = Site::of(World::standard().await).await;
+    site.apply_spec("shared", "").await;
+    site.ready("shared").await;
+    site.apply_claim("data", "shared").await;
+    let former = json!({"CreationToken": "former", "Encrypted": true, "Backup": true});
+    let former = site.by_hand("efs:CreateFileSystem", former).await;
+    let former = text(&former["FileSystemId"]);
+    let mut left = json!(site.record("data", "Bound").await);
+    left["metadata"] = json!({"name": "left-behind"});
+    left["spec"]["fileSystemId"] = json!(former);
+    site.apply(&left).await.unwrap();
+    site.aws()
+        .control::<Value>("automatic-backup", json!({"file_system_id": former}))
+        .await
+        .unwrap();
+    site.add_backup_role().await;
+    site.lose_file_system().await;
+
+    let restore = "restore --storage shared";
+    site.assert_refuses(restore, &["no finished backup"]).await;
+    site.aws().remove_file_system(former).await.unwrap();
+    // It shows what it would restore, and then lacks consent.
+    site.assert_refuses(restore, &[&format!("the backup of {former}"), "--yes"])
+        .await;
+}
+
+#[tokio::test]
 async fn a_retained_volume_is_kept_and_a_forged_record_opens_nothing() {
     let spec = SPEC.replace("{name: drivers}", "{name: drivers, reclaimPolicy: Retain}");
     let site = Site::with_files(&spec).await;
