@@ -124,6 +124,7 @@ impl World {
     /// status may still be publishing Events, and records follow their volumes, so a first try that saw
     /// only those does not count.
     pub async fn assert_quiet(&self) {
+        self.until_no_part_is_under_way().await;
         let mut activity = self.resyncs(2).await;
         let writes = activity.kubernetes_writes();
         let only_events = writes

@@ -74,6 +74,26 @@ impl World {
             .await
     }
 
+    /// An object can be stalled by one part while another is still being built.
+    pub(super) async fn until_no_part_is_under_way(&self) {
+        let is_under_way = |object: &DynamicObject| {
+            let status = status_of(object);
+            let stall = status.condition("Stalled").map(|it| &it.reason);
+            // The driver waits for no other part.
+            let waits_for_stall = |it: &Condition| {
+                stall.is_some_and(|reason| {
+                    it.reason == *reason || (it.reason == "Pending" && it.type_ != "DriverReady")
+                })
+            };
+            (status.conditions.iter()).any(|it| it.status == "False" && !waits_for_stall(it))
+        };
+        self.until("each part to be ready or stalled", async || {
+            let all = self.efs_storages().list(&Default::default()).await.unwrap();
+            !all.iter().any(is_under_way)
+        })
+        .await;
+    }
+
     /// Waits for a condition with that reason, such as `("shared", "DriverReady", "DriverNotInstalled")`.
     pub async fn condition(&self, name: &str, type_: &str, reason: &str) -> Condition {
         let find = |status: &EfsStorageStatus| {
