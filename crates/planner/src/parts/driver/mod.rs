@@ -93,3 +93,37 @@ fn take_in(cx: &Context<'_>, part: &mut Part<'_>, piece: Option<&PieceReport>) {
         part.warn(WarningReason::DriverDisrupted, problem.message.clone());
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+    use serde_json::json;
+
+    use super::*;
+    use crate::parts::testing::outline;
+    use crate::status::Reason;
+
+    #[test]
+    fn a_ready_object_warns_while_the_drivers_pods_are_replaced() {
+        for (ready, has_gap, expected) in [
+            ("True", true, "DriverDisrupted"),
+            ("True", false, ""),
+            ("False", true, ""),
+        ] {
+            let stale = Problem::working(Reason::DriverPodsStale, String::new());
+            let piece = PieceReport {
+                problem: Some(stale.affecting_ready(false)),
+                gap_since: has_gap.then_some(Timestamp::UNIX_EPOCH),
+                ..Default::default()
+            };
+            let status = json!({"conditions": [{
+                "type": "Ready", "status": ready, "reason": "", "message": "",
+                "lastTransitionTime": "2026-01-01T00:00:00Z",
+            }]});
+            let told = outline(json!({}), status, Vec::new(), |cx, part| {
+                take_in(cx, part, Some(&piece));
+            });
+            assert_eq!(told, expected, "{ready} {has_gap}");
+        }
+    }
+}
