@@ -211,9 +211,7 @@ async fn a_cluster_that_is_not_eks_gets_a_role_as_the_organisation_requires() {
         "--tag",
         "org=acme",
     ];
-    // Calls are told apart by this name, and the first run's last one may still be on its way.
-    world.operator.name = "restarted".into();
-    let mark = world.restart_with(&flags).await;
+    let mark = world.restart_apart(&flags).await;
     world.ready("shared").await;
     world.assert_class_works("shared").await;
     let since = world.since(&mark).await;

@@ -8,7 +8,7 @@ use super::*;
 
 #[tokio::test]
 async fn a_stateful_set_on_fargate_needs_no_controller_and_no_iam() {
-    let world = World::setup().fargate().without_driver().start().await;
+    let mut world = World::setup().fargate().without_driver().start().await;
     let driver = Driver::default();
     world
         .install_driver_pieces(&driver, &[Piece::CsiDriver])
@@ -24,7 +24,7 @@ async fn a_stateful_set_on_fargate_needs_no_controller_and_no_iam() {
         .await;
     world.delete_and_wait("fargate").await;
 
-    let mark = world.mark().await;
+    let mark = world.restart_apart(&[]).await;
     // EKS's webhook adds this label.
     let for_fargate = "      labels: {app: web, eks.amazonaws.com/fargate-profile: default}";
     let example = example("fargate-statefulset").replace("      labels: {app: web}", for_fargate);

@@ -156,6 +156,12 @@ impl World {
         mark
     }
 
+    /// The same, with a new access key, so that no late call of the first run counts as the second's.
+    pub async fn restart_apart(&mut self, flags: &[&str]) -> Mark {
+        self.operator.name += "-again";
+        self.restart_with(flags).await
+    }
+
     /// Without this, a test fails at its end if RBAC refused the operator anything.
     pub fn expect_rbac_refusals(&mut self) {
         self.may_be_forbidden = true;

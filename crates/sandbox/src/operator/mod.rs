@@ -167,7 +167,7 @@ impl Operator {
     }
 
     pub fn log_path(&self) -> PathBuf {
-        self.folder.path().join(format!("{}.log", self.name))
+        self.folder.path().join("operator.log")
     }
 
     pub fn log(&self) -> String {
