@@ -28,8 +28,6 @@ pub async fn move_in(world: &World, class: &str) -> Outcome {
     world.file_system(class).await;
     let is_owner = |status: &EfsStorageStatus| !status.managed_security_group_ids.is_empty();
     world.until_status(class, "seen the tags", is_owner).await;
-    // That status is written ahead of the pass's steps.
-    world.resyncs(2).await;
     world.assert_quiet().await;
     plan(world, &imported.stdout, &[]).await.success();
 
